@@ -1,0 +1,153 @@
+"""A dataset's Zarr store, finished or not.
+
+The chunk files are the only record of progress. Each appears by an atomic rename and carries a
+checksum, so one that is present and reads back is right, however a run ended.
+"""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..scenes import EigenposeError
+from .layout import AXES, FORMAT, FORMAT_VERSION, VIEW_ARRAYS, chunk_slices
+from .workers import run_tasks
+
+_CURE = "Run the command that made it again: it redoes only what is missing."
+
+
+def read_attributes(path: Path) -> dict[str, Any] | None:
+    """The attributes of the dataset at `path`, or None if that is not one of ours."""
+    try:
+        attributes = json.loads((path / "zarr.json").read_bytes())["attributes"]
+        return attributes if attributes["format"] == FORMAT else None
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return None
+
+
+def create_array(
+    root: Path, name: str, shape: tuple[int, ...], dtype: Any, rows_per_chunk: int
+) -> Any:
+    import zarr
+    from zarr.codecs import BloscCodec, Crc32cCodec
+
+    return zarr.create_array(
+        root / name,
+        shape=shape,
+        dtype=dtype,
+        chunks=(rows_per_chunk, *shape[1:]),
+        # Other programs read a missing chunk as the fill value: NaN cannot pass for black.
+        fill_value=np.nan if np.dtype(dtype).kind == "f" else 0,
+        compressors=[BloscCodec(cname="lz4", clevel=5, shuffle="noshuffle"), Crc32cCodec()],
+        dimension_names=AXES[name][: len(shape)],
+        chunk_key_encoding={"name": "default", "separator": "."},
+        overwrite=True,
+        config={"write_empty_chunks": True},
+    )
+
+
+class Store:
+    """Checked access to the chunks of a dataset on disk."""
+
+    def __init__(self, path: Path) -> None:
+        attributes = read_attributes(path)
+        if attributes is None:
+            cause = "is not an eigenpose dataset" if path.exists() else "does not exist"
+            raise EigenposeError(f"{path} {cause}; `eigenpose render` or `import` makes one.")
+        if attributes["format_version"] > FORMAT_VERSION:
+            raise EigenposeError(
+                f"{path} is in dataset format {attributes['format_version']}, and this eigenpose "
+                f"reads up to format {FORMAT_VERSION}; upgrade eigenpose."
+            )
+        self.path = path.resolve()
+        self.attrs = attributes
+
+    def open_array(self, name: str) -> Any:
+        import zarr
+
+        try:
+            array = zarr.open_array(self.path / name, mode="r+", zarr_format=3)
+        except (FileNotFoundError, ValueError):
+            raise EigenposeError(
+                f"{self.path}: {name}/zarr.json is lost or damaged. {_CURE}"
+            ) from None
+        return array.with_config({"write_empty_chunks": True})
+
+    @cached_property
+    def arrays(self) -> dict[str, Any]:
+        return {name: self.open_array(name) for name in self.attrs["arrays"]}
+
+    @property
+    def views_per_chunk(self) -> int:
+        return self.arrays["images"].chunks[0]
+
+    def chunks(self, name: str = "images") -> list[slice]:
+        return chunk_slices(self.arrays[name].shape[0], self.arrays[name].chunks[0])
+
+    def chunk_name(self, name: str, index: int) -> str:
+        return f"{name}/c.{index}{'.0' * (self.arrays[name].ndim - 1)}"
+
+    def missing(self, name: str) -> list[int]:
+        """The chunks of one array that have no file."""
+        present = {f"{name}/{file}" for file in os.listdir(self.path / name)}  # noqa: PTH208
+        return [i for i in range(len(self.chunks(name))) if self.chunk_name(name, i) not in present]
+
+    def damaged(self, name: str, among: set[int] | None = None) -> list[int]:
+        """The chunks of one array that have a file which fails its checksum."""
+        chunks = self.chunks(name)
+        present = sorted(
+            (set(range(len(chunks))) if among is None else among) - {*self.missing(name)}
+        )
+        failed = run_tasks(lambda i: self._decode(name, chunks[i]) is None, present, label="check")
+        return [index for index, fails in zip(present, failed, strict=True) if fails]
+
+    def unfinished_chunks(self) -> set[int]:
+        """The chunks of views that any array lacks."""
+        return {
+            index for name in VIEW_ARRAYS if name in self.arrays for index in self.missing(name)
+        }
+
+    def views_done(self) -> int:
+        chunks, unfinished = self.chunks(), self.unfinished_chunks()
+        return chunks[-1].stop - sum(chunks[i].stop - chunks[i].start for i in unfinished)
+
+    def check_whole(self) -> None:
+        for name in self.arrays:
+            if missing := self.missing(name):
+                raise EigenposeError(
+                    f"{self.path} is unfinished: it has {self.views_done():,} of "
+                    f"{self.chunks()[-1].stop:,} views, and the first missing chunk is "
+                    f"{self.chunk_name(name, missing[0])}.\n{_CURE}"
+                )
+
+    def _decode(self, name: str, rows: slice) -> np.ndarray | None:
+        try:
+            values = self.arrays[name][rows]
+        except (ValueError, RuntimeError):  # a failed checksum, or bytes that do not decompress
+            return None
+        # A chunk that has gone since the dataset was opened reads as the fill value.
+        lost = name in VIEW_ARRAYS and np.isnan(values[(..., *[0] * (values.ndim - 1))]).any()
+        return None if lost else values
+
+    def read(self, name: str, rows: slice = slice(None)) -> np.ndarray:
+        values = self._decode(name, rows)
+        if values is None:
+            chunks = enumerate(self.chunks(name))
+            index = next((i for i, chunk in chunks if self._decode(name, chunk) is None), 0)
+            chunk = self.chunk_name(name, index)
+            raise EigenposeError(f"{self.path}: chunk {chunk} is lost or damaged. {_CURE}")
+        return values
+
+    def write(self, views: slice, values: dict[str, np.ndarray]) -> None:
+        """Store one chunk of views of each array."""
+        try:
+            for name, array in values.items():
+                self.arrays[name][views] = array
+        except OSError as error:
+            raise EigenposeError(
+                f"Cannot write to {self.path}: {error.strerror}. What is done is kept; mend "
+                "that and run the same command again."
+            ) from None

@@ -1,0 +1,36 @@
+"""What is photographed: models, material, camera, lights and view grids."""
+
+from .camera import Camera, Lens
+from .color import linear_from_srgb, srgb_from_linear
+from .errors import EigenposeError, EigenposeWarning
+from .grids import Grid, parse_grid
+from .lights import Lighting, parse_lights
+from .material import Material
+from .model import Model, Texture
+from .options import make_scene
+from .readers import load_model
+from .rotations import angle_between_deg, angles_from_rotation, rotation_from_angles
+from .scene import CyclesSettings, Scene
+
+__all__ = [
+    "Camera",
+    "CyclesSettings",
+    "EigenposeError",
+    "EigenposeWarning",
+    "Grid",
+    "Lens",
+    "Lighting",
+    "Material",
+    "Model",
+    "Scene",
+    "Texture",
+    "angle_between_deg",
+    "angles_from_rotation",
+    "linear_from_srgb",
+    "load_model",
+    "make_scene",
+    "parse_grid",
+    "parse_lights",
+    "rotation_from_angles",
+    "srgb_from_linear",
+]

@@ -1,0 +1,24 @@
+"""Colour conventions: 8-bit values are sRGB, everything else is linear light."""
+
+import numpy as np
+
+LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # Rec. 709, on linear RGB
+DEFAULT_COLOR = 0.8
+
+
+def linear_from_srgb(encoded: np.ndarray) -> np.ndarray:
+    """Decode sRGB, given as uint8 or as floats in 0..1, to linear float32."""
+    if encoded.dtype == np.uint8:
+        return LINEAR_FROM_BYTE[encoded]
+    curved = ((np.maximum(encoded, 0) + 0.055) / 1.055) ** 2.4
+    return np.where(encoded <= 0.04045, encoded / 12.92, curved).astype(np.float32)
+
+
+def srgb_from_linear(linear: np.ndarray) -> np.ndarray:
+    """Encode linear light as uint8 sRGB, clipped to 0..1."""
+    value = np.clip(np.asarray(linear, np.float32), 0, 1)
+    encoded = np.where(value <= 0.0031308, 12.92 * value, 1.055 * value ** (1 / 2.4) - 0.055)
+    return np.rint(255 * encoded).astype(np.uint8)
+
+
+LINEAR_FROM_BYTE = linear_from_srgb(np.arange(256) / 255)

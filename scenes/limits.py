@@ -1,0 +1,16 @@
+"""Upper bounds on requests, checked before anything is allocated or written."""
+
+from .errors import EigenposeError
+
+MAX_TRIANGLES = 20_000_000
+MAX_TEXTURE_SIDE = 16_384
+MAX_IMAGE_SIDE = 8_192
+MAX_IMAGES = 10_000_000
+MAX_SAMPLES = 1_024
+MAX_LIGHTS_AT_ONCE = 64
+
+
+def check_limit(what: str, value: int, limit: int) -> None:
+    """Refuse `value` past `limit`. `what` completes "<value> ...", as in "triangles in a.stl"."""
+    if value > limit:
+        raise EigenposeError(f"{value:,} {what} is over the limit of {limit:,}; ask for less.")

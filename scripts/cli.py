@@ -1,0 +1,104 @@
+"""The `eigenpose` command: parse, dispatch, and turn outcomes and errors into output."""
+
+import argparse
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, NoReturn
+
+from .commands import Outcome
+
+COMMANDS = {
+    "run": "render a model, build its eigenspace, test it on unseen views and write a report",
+    "render": "ray-trace a model, a folder of models or a scene file into a dataset",
+    "import": "make a dataset from a folder of images with known poses",
+    "build": "compute the eigenspace of one or more datasets",
+    "estimate": "find the object's pose in images",
+    "evaluate": "measure an eigenspace's pose error on a dataset",
+    "export": "write a dataset as PNG files, a BOP set or a NeRF set",
+    "report": "write an eigenspace's HTML report",
+    "info": "describe a model, a dataset or an eigenspace",
+    "reproduce": "rerun the published experiments on a folder of models",
+    "blender-install": "make eigenpose available to a Blender's own Python",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}. See `{self.prog} --help`.\n")
+
+
+def _parser(argv: Sequence[str]) -> Parser:
+    parser = Parser(
+        prog="eigenpose",
+        description="Ray-traced training sets, eigenspaces and pose estimation for CAD models. "
+        "Start with `eigenpose run`.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
+        if name in argv[:1]:  # only the chosen command is imported
+            module_name = "import_images" if name == "import" else name.replace("-", "_")
+            module = import_module(f".commands.{module_name}", __package__)
+            module.add_arguments(command)
+            command.add_argument("--json", action="store_true", help="print the result as JSON")
+            command.set_defaults(run=module.run)
+    return parser
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Keep standard output for the result: Blender and other native code print as they work."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def execute(run: Callable[[argparse.Namespace], Outcome], args: argparse.Namespace) -> int:
+    """Run a command, print its outcome or its error, and return the exit status."""
+    from ..scenes import EigenposeError
+
+    try:
+        with warnings.catch_warnings(), _stdout_to_stderr():
+            warnings.showwarning = _show_warning
+            outcome = run(args)
+    except KeyboardInterrupt:
+        print("Interrupted. The same command goes on from what is stored.", file=sys.stderr)
+        return 130
+    except (EigenposeError, OSError, MemoryError) as error:
+        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 1
+    print(json.dumps(outcome.data, allow_nan=False) if args.json else outcome.text, flush=True)
+    return int(outcome.failed)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = _parser(argv)
+    args = parser.parse_args(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print(version("eigenpose"))
+        return 0
+    if args.command is None:
+        parser.print_help()
+        return 0
+    return execute(args.run, args)

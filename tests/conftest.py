@@ -1,0 +1,44 @@
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from eigenpose.scripts.cli import main
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real models, format samples and photographs."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real-world data folder ../shared/data is absent")
+    return folder
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run the command line in this process: cli("info", path, "--json").json."""
+
+    def run(*words):
+        capfd.readouterr()
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+        return Ran(status, *capfd.readouterr())
+
+    return run

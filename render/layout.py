@@ -1,5 +1,6 @@
 """The dataset format: its arrays, their axes and chunks, and its attributes."""
 
+import math
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
@@ -26,6 +27,7 @@ AXES = {
 }
 # Large enough to hide Zarr's cost per chunk, small enough to fetch for the sake of one view.
 _CHUNK_VALUES = 2**20
+_JOB_VALUES = 2**25
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +53,27 @@ class Layout:
     engine: str = "import"
     versions: dict[str, str] = field(default_factory=dict)
 
+    def _views_within(self, n_values: int, step: int = 1) -> int:
+        """The most views that fit: whole sets of rolls, or an even share of one set."""
+        fits = max(step, n_values // int(np.prod(self.image_shape)))
+        if fits < self.n_rolls:
+            return max(n for n in range(step, fits + 1, step) if self.n_rolls % n == 0)
+        return min(fits - fits % self.n_rolls, len(self.camera_from_object))
+
     @property
     def views_per_chunk(self) -> int:
-        """Whole sets of rolls, or an even share of one set, so no chunk splits a direction."""
-        fits = max(1, _CHUNK_VALUES // int(np.prod(self.image_shape)))
-        if self.engine == "cycles":  # slow frames: keep what a kill can lose to seconds
-            fits = min(fits, max(8, self.n_rolls))
-        if fits < self.n_rolls:
-            return max(n for n in range(1, fits + 1) if self.n_rolls % n == 0)
-        return min(fits - fits % self.n_rolls, len(self.camera_from_object))
+        return self._views_within(_CHUNK_VALUES)
+
+    @property
+    def views_per_job(self) -> int:
+        """Views produced together: a chunk, or several if they share one direction's work."""
+        per_chunk = self.views_per_chunk
+        return max(per_chunk, min(self.n_rolls, self._views_within(_JOB_VALUES, per_chunk)))
+
+    @property
+    def raw_bytes(self) -> int:
+        arrays = self.view_arrays().values()
+        return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in arrays)
 
     def view_arrays(self) -> dict[str, tuple[tuple[int, ...], str]]:
         """The shape and type of each array that is written chunk by chunk."""

@@ -95,24 +95,42 @@ class Store:
         present = {f"{name}/{file}" for file in os.listdir(self.path / name)}  # noqa: PTH208
         return [i for i in range(len(self.chunks(name))) if self.chunk_name(name, i) not in present]
 
-    def damaged(self, name: str, among: set[int] | None = None) -> list[int]:
-        """The chunks of one array that have a file which fails its checksum."""
-        chunks = self.chunks(name)
-        present = sorted(
-            (set(range(len(chunks))) if among is None else among) - {*self.missing(name)}
-        )
-        failed = run_tasks(lambda i: self._decode(name, chunks[i]) is None, present, label="check")
-        return [index for index, fails in zip(present, failed, strict=True) if fails]
+    def _view_arrays(self) -> list[str]:
+        return [name for name in VIEW_ARRAYS if name in self.arrays]
 
-    def unfinished_chunks(self) -> set[int]:
-        """The chunks of views that any array lacks."""
-        return {
-            index for name in VIEW_ARRAYS if name in self.arrays for index in self.missing(name)
-        }
+    def _missing_views(self) -> np.ndarray:
+        missing, chunks = np.zeros(self.arrays["images"].shape[0], bool), self.chunks()
+        for name in self._view_arrays():
+            for index in self.missing(name):
+                missing[chunks[index]] = True
+        return missing
 
     def views_done(self) -> int:
-        chunks, unfinished = self.chunks(), self.unfinished_chunks()
-        return chunks[-1].stop - sum(chunks[i].stop - chunks[i].start for i in unfinished)
+        """How many views have all their chunks on disk."""
+        return int((~self._missing_views()).sum())
+
+    def unfinished(self, runs: list[slice]) -> list[slice]:
+        """Those runs of views that lack a chunk, or have one that fails its checksum."""
+        missing = self._missing_views()
+
+        def fails(views: slice) -> bool:
+            arrays = self._view_arrays()
+            return missing[views].any() or any(self._decode(a, views) is None for a in arrays)
+
+        verdicts = map(fails, runs) if missing.all() else run_tasks(fails, runs, label="check")
+        return [views for views, failed in zip(runs, verdicts, strict=True) if failed]
+
+    def damaged(self) -> list[str]:
+        """The names of the chunk files that fail their checksums."""
+        present = [
+            (name, index, rows)
+            for name in self.arrays
+            for missing in [set(self.missing(name))]
+            for index, rows in enumerate(self.chunks(name))
+            if index not in missing
+        ]
+        failed = run_tasks(lambda c: self._decode(c[0], c[2]) is None, present, label="check")
+        return [self.chunk_name(*c[:2]) for c, fails in zip(present, failed, strict=True) if fails]
 
     def check_whole(self) -> None:
         for name in self.arrays:
@@ -141,11 +159,10 @@ class Store:
             raise EigenposeError(f"{self.path}: chunk {chunk} is lost or damaged. {_CURE}")
         return values
 
-    def write(self, views: slice, values: dict[str, np.ndarray]) -> None:
-        """Store one chunk of views of each array."""
+    def write(self, name: str, views: slice, values: np.ndarray) -> None:
+        """Store whole chunks of views of one array."""
         try:
-            for name, array in values.items():
-                self.arrays[name][views] = array
+            self.arrays[name][views] = values
         except OSError as error:
             raise EigenposeError(
                 f"Cannot write to {self.path}: {error.strerror}. What is done is kept; mend "

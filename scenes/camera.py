@@ -39,7 +39,7 @@ class Camera:
 
     width: int = 128
     height: int = 128
-    distance: float = 8.0  # from the centre of the bounding sphere, in its radii
+    distance: float = 8.0  # the depth of the bounding sphere's centre, in its radii
     max_distance: float | None = None  # if given, each view draws a distance up to this
     offset: tuple[float, float] = (0.0, 0.0)  # range of each view's shift, in half frames
     orthographic: bool = False
@@ -89,11 +89,7 @@ class Camera:
         share = np.copysign(least + np.abs(signed) * (most - least), signed)
         lens = self.lens(radius)
         shift = share * (self.width / 2 / lens.fx, self.height / 2 / lens.fy)
-        if self.orthographic:
-            position = np.hstack([shift, distance])
-        else:
-            ray = np.hstack([shift, np.ones_like(distance)])
-            position = distance * ray / np.linalg.norm(ray, axis=1, keepdims=True)
+        position = np.hstack([shift if self.orthographic else shift * distance, distance])
         poses = np.tile(np.eye(4), (len(rotations), 1, 1))
         poses[:, :3, :3] = rotations
         poses[:, :3, 3] = position - rotations @ center

@@ -69,12 +69,12 @@ class Store:
         import zarr
 
         try:
-            array = zarr.open_array(self.path / name, mode="r+", zarr_format=3)
+            with zarr.config.set({"array.write_empty_chunks": True}):  # skips a slow comparison
+                return zarr.open_array(self.path / name, mode="r+", zarr_format=3)
         except (FileNotFoundError, ValueError):
             raise EigenposeError(
                 f"{self.path}: {name}/zarr.json is lost or damaged. {_CURE}"
             ) from None
-        return array.with_config({"write_empty_chunks": True})
 
     @cached_property
     def arrays(self) -> dict[str, Any]:

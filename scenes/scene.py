@@ -1,5 +1,6 @@
 """Everything that decides a dataset's contents."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from .camera import Camera, Lens
 from .errors import EigenposeError
 from .grids import Grid, grid_size, parse_grid
 from .lights import Lighting, parse_lights
-from .limits import MAX_IMAGES, MAX_SAMPLES, check_limit
+from .limits import MAX_IMAGES, MAX_SAMPLES, MAX_VIEW_VALUES, check_limit
 from .material import Material
 from .model import Model
 
@@ -50,7 +51,9 @@ class Scene:
                 raise EigenposeError(f"{name} must be {least} or more, not {getattr(self, name)}.")
         check_limit("samples a pixel", self.samples, MAX_SAMPLES)
         what = f"images ({self.views} under {self.lights})"
-        check_limit(what, grid_size(self.views) * len(self.lighting), MAX_IMAGES)
+        check_limit(what, self.n_views * len(self.lighting), MAX_IMAGES)
+        what = "values in one view (lights x pixels x channels)"
+        check_limit(what, math.prod(self.image_shape), MAX_VIEW_VALUES)
         if unknown := set(self.passes) - set(PASSES):
             raise EigenposeError(f"No pass is called {min(unknown)!r}; choose depth or normals.")
         if self.camera.wanders and self.grid.kind != "random":
@@ -58,6 +61,16 @@ class Scene:
                 f"A range of distance or offset needs random views, not {self.views}; "
                 "use --views random:N."
             )
+
+    @property
+    def n_views(self) -> int:
+        return grid_size(self.views)
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        """The shape of one view's images: (light, y, x), then 3 if in colour."""
+        shape = len(self.lighting), self.camera.height, self.camera.width
+        return (*shape, 3) if self.color else shape
 
     @cached_property
     def grid(self) -> Grid:

@@ -1,0 +1,171 @@
+"""Driving the loops: views become rows of numbers, and images are traced in bands."""
+
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from ...scenes import EigenposeError, Lens, Scene
+from ...scenes.surface import prepare_surface
+from ..engine import Frames, Shots
+from . import raster
+from .kernels import BLOCK, BLOCK_SIZE, COLOR, NORMAL, POSITION
+from .mesh import Mesh, pack_mesh
+from .points import collect_points
+from .shading import add_cover, add_light, reflect
+from .shadows import cast_shadows
+
+_BAND_SAMPLES = 2**18  # traced at once: bounds the memory for any image size and sample count
+_TEXEL_PER_SAMPLE = 0.8  # the widest that a filtered texel gets, in sample spacings
+
+
+class Geometry(NamedTuple):
+    """What the ray through each pixel's centre meets. All is zero on the background."""
+
+    depth: np.ndarray  # (n_views, y, x): z in the camera's frame, in the model's unit
+    normals: np.ndarray  # (n_views, y, x, 3): unit shading normals in the camera's frame
+    color: np.ndarray  # (n_views, y, x, 1 or 3): base colour
+
+
+class _Scratch:
+    """One thread's working memory, for bands of up to `size` samples."""
+
+    def __init__(self, mesh: Mesh, size: int) -> None:
+        self.size = size
+        self.keys = np.full(size, raster.EMPTY)
+        self.placed = np.empty((mesh.vertices.shape[1], 4), np.float32)
+        self.chosen = np.empty(len(mesh.faces), np.uint32)
+        self.points = np.empty((size // BLOCK + 1) * BLOCK_SIZE, np.float32)
+        self.pixels, self.lit = np.empty((2, size), np.uint32)
+        self.following = np.empty(size, np.int32)
+        self.heads = np.empty(520**2, np.int32)
+        self.lowest = np.empty((2, 520**2), np.float32)
+
+
+def _light_frames(directions: np.ndarray) -> np.ndarray:
+    """Orthonormal frames (..., 3, 3) whose last rows are the directions."""
+    across = np.cross(directions, np.eye(3)[np.abs(directions).argmin(axis=-1)])
+    across /= np.linalg.norm(across, axis=-1, keepdims=True)
+    return np.stack([across, np.cross(directions, across), directions], -2).astype(np.float32)
+
+
+class DirectEngine:
+    threaded = True
+
+    def __init__(self, scene: Scene) -> None:
+        surface = prepare_surface(scene.model)
+        self._center, self._radius = surface.center, surface.radius
+        self._mesh = pack_mesh(surface, scene.color)
+        self._channels = 3 if scene.color else 1
+        self._material, self._ambient = scene.material, float(scene.ambient)
+        self._threads = threading.local()
+
+    @staticmethod
+    def versions() -> dict[str, str]:
+        return {"numba": numba.__version__, "numpy": np.__version__}
+
+    def close(self) -> None:
+        self._threads = threading.local()
+
+    def shoot(self, shots: Shots) -> Frames:
+        n_views, n_images = shots.lights.shape[:2]
+        height, width = shots.lens.height, shots.lens.width
+        images = np.zeros((n_views, n_images, height * width, self._channels), np.float32)
+        mask = np.zeros((n_views, height * width), np.float32)
+        frames, weight = _light_frames(shots.lights), 1 / shots.samples
+        roughness, f0 = float(self._material.roughness), float(self._material.f0)
+        geometry = self._mesh[:3]
+        for n, view, s, count in self._trace(shots.lens, shots.camera_from_object, shots.samples):
+            add_cover(s.points, s.pixels[:count], weight, self._ambient, mask[n], images[n])
+            shadow_memory = s.placed, s.chosen, s.lit, s.following, s.heads, s.lowest
+            for image, lights in zip(images[n], frames[n], strict=True):
+                for frame in lights:
+                    reflect(s.points, count, view, frame, roughness, f0)
+                    n_lit = cast_shadows(*geometry, frame, s.points, count, *shadow_memory)
+                    add_light(s.points, s.pixels, s.lit[:n_lit], weight, image)
+        mask /= shots.samples
+        return Frames(
+            images.reshape(n_views, n_images, height, width, -1), mask.reshape(-1, height, width)
+        )
+
+    def geometry(self, lens: Lens, camera_from_object: np.ndarray) -> Geometry:
+        """Depth, normals and base colour at the centre of every pixel of every view."""
+        shape = len(camera_from_object), lens.height * lens.width
+        depth = np.zeros((*shape, 1), np.float32)
+        normals = np.zeros((*shape, 3), np.float32)
+        color = np.zeros((*shape, self._channels), np.float32)
+        for n, view, scratch, count in self._trace(lens, camera_from_object, 1):
+            blocks = scratch.points[: -(-count // BLOCK) * BLOCK_SIZE]
+            fields = blocks.reshape(-1, BLOCK_SIZE // BLOCK, BLOCK)[:, : COLOR // BLOCK + 3]
+            fields = fields.transpose(1, 0, 2).reshape(COLOR // BLOCK + 3, -1)[:, :count]
+            position, normal, base = (fields[i // BLOCK :][:3] for i in (POSITION, NORMAL, COLOR))
+            pixels, rotation, pose = (
+                scratch.pixels[:count],
+                view[:9].reshape(3, 3),
+                camera_from_object[n],
+            )
+            middle = pose[2, :3] @ self._center + pose[2, 3]
+            depth[n, pixels, 0] = rotation[2] @ position * self._radius + middle
+            normals[n, pixels] = (rotation @ normal / np.linalg.norm(normal, axis=0).clip(1e-20)).T
+            color[n, pixels] = base[: self._channels].T
+        frame = len(depth), lens.height, lens.width
+        return Geometry(depth.reshape(frame), normals.reshape(*frame, 3), color.reshape(*frame, -1))
+
+    def _views(self, lens: Lens, poses: np.ndarray, samples: int) -> np.ndarray:
+        rotation = poses[:, :3, :3]
+        shift = (rotation @ self._center + poses[:, :3, 3]) / self._radius
+        if not (shift[:, 2] >= 1.01).all():
+            raise EigenposeError(
+                "The model's bounding sphere must be wholly in front of the camera."
+            )
+        nearness = np.zeros(len(poses)) if lens.orthographic else 1 / shift[:, 2]
+        zoom = np.full(len(poses), self._radius) if lens.orthographic else nearness
+        eye = -np.column_stack([shift[:, :2] * nearness[:, None], np.ones(len(poses))])
+        views = np.empty((len(poses), raster.VIEW_SIZE), np.float32)
+        views[:, :9] = rotation.reshape(-1, 9)
+        views[:, raster.SHIFT_X], views[:, raster.SHIFT_Y] = shift[:, :2].T
+        views[:, raster.NEARNESS] = views[:, raster.EYE + 3] = nearness
+        views[:, raster.SCALE_X], views[:, raster.SCALE_Y] = (
+            lens.fx * zoom,
+            lens.fy * zoom * samples,
+        )
+        views[:, raster.CENTER_X], views[:, raster.CENTER_Y] = (
+            lens.cx,
+            (lens.cy + 0.5) * samples - 0.5,
+        )
+        views[:, raster.DEPTH_SCALE] = raster.DEPTH_STEPS * (1 - nearness)
+        views[:, raster.EYE : raster.EYE + 3] = np.einsum("nij,ni->nj", rotation, eye)
+        spacing = 1 / (max(lens.fx, lens.fy) * zoom * np.sqrt(samples))
+        views[:, raster.BLUR] = np.log2(_TEXEL_PER_SAMPLE * spacing)
+        return views
+
+    def _trace(
+        self, lens: Lens, poses: np.ndarray, samples: int
+    ) -> Iterator[tuple[int, np.ndarray, _Scratch, int]]:
+        """For each band of each view: its index and row, and the scratch that has its points."""
+        mesh = self._mesh
+        # Every band passes over all the faces, so a large mesh gets large bands.
+        size = max(_BAND_SAMPLES, min(2 * len(mesh.faces), 2**22), lens.width * samples)
+        scratch = getattr(self._threads, "scratch", None)
+        if scratch is None or scratch.size < size:
+            scratch = self._threads.scratch = _Scratch(mesh, size)
+        rows = min(size // (lens.width * samples), lens.height)
+        offsets = np.tile(raster.sample_offsets(samples), rows)
+        for n, view in enumerate(self._views(lens, poses, samples)):
+            for row in range(0, lens.height, rows):
+                first, n_lines = row * samples, min(rows, lens.height - row) * samples
+                keys = scratch.keys[: n_lines * lens.width].reshape(n_lines, -1)
+                # Until its points are collected the scratch is dirty, and an interrupt drops it.
+                self._threads.scratch = None
+                box = raster.rasterize(
+                    *mesh[:3], view, first, offsets, scratch.placed, scratch.chosen, keys
+                )
+                count = collect_points(
+                    *(mesh.records, *mesh.textures, view, first, samples, offsets, keys, box),
+                    *(scratch.points, scratch.pixels),
+                )
+                self._threads.scratch = scratch
+                if count:
+                    yield n, view, scratch, count

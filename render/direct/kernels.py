@@ -1,0 +1,60 @@
+"""How the engine's loops are compiled, and the memory layout that they share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+# `exact` keeps IEEE arithmetic, so that two triangles compute their shared edge alike and leave
+# no crack. `fast` lets LLVM reorder and fuse, for shading.
+exact: Decorator = njit(nogil=True, cache=True, error_model="numpy")
+fast: Decorator = njit(nogil=True, cache=True, error_model="numpy", fastmath=True)
+inline: Decorator = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)
+
+f32: Any = np.float32
+# Numba tests every signed index for wrap-around; an unsigned one costs nothing.
+at: Any = np.uint64
+
+# Visible points are kept in blocks: BLOCK values of one field, then of the next. Constant
+# offsets let LLVM vectorise a loop over a block without checking for overlap.
+BLOCK = 64
+POSITION, NORMAL, FACE_NORMAL, COLOR = 0, 3 * BLOCK, 6 * BLOCK, 9 * BLOCK
+# For the light in hand: n.l (zero if unlit), the highlight, and the place in the light's frame.
+DIFFUSE, SPECULAR, IN_LIGHT = 12 * BLOCK, 13 * BLOCK, 14 * BLOCK
+BLOCK_SIZE = 17 * BLOCK
+
+
+@inline
+def slot(point: int) -> int:
+    """Where a point's first field is."""
+    return (point >> 6) * BLOCK_SIZE + (point & (BLOCK - 1))
+
+
+@inline
+def load3(points: np.ndarray, i: int) -> tuple[float, float, float]:
+    return points[at(i)], points[at(i + BLOCK)], points[at(i + 2 * BLOCK)]
+
+
+@inline
+def store3(points: np.ndarray, i: int, x: float, y: float, z: float) -> None:
+    points[at(i)], points[at(i + BLOCK)], points[at(i + 2 * BLOCK)] = x, y, z
+
+
+@inline
+def faces_towards(
+    planes: np.ndarray, x: float, y: float, z: float, w: float, chosen: np.ndarray
+) -> int:
+    """List the faces that a ray from the homogeneous point (x, y, z, w) can meet first."""
+    n_faces = planes.shape[1]
+    for face in range(n_faces):
+        side = planes[0, face] * x + planes[1, face] * y + planes[2, face] * z
+        chosen[face] = side + planes[3, face] * w + planes[4, face] > 0
+    count = 0
+    for face in range(n_faces):
+        keep = chosen[face]
+        chosen[at(count)] = face
+        count += keep
+    return count

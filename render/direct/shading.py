@@ -1,0 +1,108 @@
+"""Cook-Torrance shading of the visible points, one light at a time."""
+
+import numpy as np
+
+from .kernels import (
+    BLOCK,
+    BLOCK_SIZE,
+    COLOR,
+    DIFFUSE,
+    FACE_NORMAL,
+    IN_LIGHT,
+    NORMAL,
+    POSITION,
+    SPECULAR,
+    at,
+    f32,
+    fast,
+    inline,
+    load3,
+    slot,
+    store3,
+)
+from .raster import EYE
+
+# Shadow rays start this far above the face, in radii: some fifty times float32's rounding.
+_LIFT = f32(1e-5)
+
+
+@inline
+def _exp(x: float) -> float:
+    """exp(x) for x <= 0, to 1e-5, in a form that vectorises."""
+    y = max(x, f32(-30)) * f32(1 / 64)
+    series = f32(1 / 6) + y * (f32(1 / 24) + y * (f32(1 / 120) + y * f32(1 / 720)))
+    result = f32(1) + y * (f32(1) + y * (f32(0.5) + y * series))
+    for _ in range(6):
+        result *= result
+    return result
+
+
+@fast
+def reflect(
+    points: np.ndarray, count: int, view: np.ndarray, frame: np.ndarray, roughness: float, f0: float
+) -> None:
+    """Each point's response to the light along `frame[2]`, and its place in that frame."""
+    eye_x, eye_y, eye_z, eye_w = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
+    ux, uy, uz = frame[0, 0], frame[0, 1], frame[0, 2]
+    wx, wy, wz = frame[1, 0], frame[1, 1], frame[1, 2]
+    lx, ly, lz = frame[2, 0], frame[2, 1], frame[2, 2]
+    one, tiny, sharpness, f0 = f32(1), f32(1e-4), f32(1 / roughness**2), f32(f0)
+    for block in range((count + BLOCK - 1) // BLOCK):
+        for j in range(BLOCK):
+            i = block * BLOCK_SIZE + j
+            x, y, z = load3(points, i + POSITION)
+            nx, ny, nz = load3(points, i + NORMAL)
+            gx, gy, gz = load3(points, i + FACE_NORMAL)
+            vx, vy, vz = eye_x - eye_w * x, eye_y - eye_w * y, eye_z - eye_w * z
+            per_n = one / np.sqrt(nx * nx + ny * ny + nz * nz + f32(1e-20))
+            per_v = one / np.sqrt(vx * vx + vy * vy + vz * vz)
+            n_l = (nx * lx + ny * ly + nz * lz) * per_n
+            n_v = (nx * vx + ny * vy + nz * vz) * per_n * per_v
+            v_l = (vx * lx + vy * ly + vz * lz) * per_v
+            v_h = np.sqrt(max(f32(0.5) + f32(0.5) * v_l, tiny * tiny))
+            n_h = min(max((n_l + n_v) / (f32(2) * v_h), tiny), one)
+            n_v = max(n_v, tiny)
+            secant2 = one / (n_h * n_h)
+            facets = _exp((one - secant2) * sharpness) * sharpness * min(secant2, f32(200)) ** 2
+            masking = min(one, f32(2) * n_h * min(n_v, n_l) / v_h)
+            grazing = one - v_h
+            fresnel = f0 + (one - f0) * grazing * (grazing * grazing) * (grazing * grazing)
+            lit = (n_l > 0) & (gx * lx + gy * ly + gz * lz > 0)
+            points[at(i + DIFFUSE)] = n_l if lit else f32(0)
+            points[at(i + SPECULAR)] = facets * masking * fresnel / (f32(4) * n_v)
+            x, y, z = x + _LIFT * gx, y + _LIFT * gy, z + _LIFT * gz
+            u, w = ux * x + uy * y + uz * z, wx * x + wy * y + wz * z
+            store3(points, i + IN_LIGHT, u, w, lx * x + ly * y + lz * z)
+
+
+@fast
+def add_light(
+    points: np.ndarray, pixels: np.ndarray, lit: np.ndarray, weight: float, image: np.ndarray
+) -> None:
+    """Add the `lit` points' share of the light in hand to `image` (pixel, channel)."""
+    weight = f32(weight)
+    for channel in range(image.shape[1]):
+        for point in lit:
+            i = slot(point)
+            diffuse = points[at(i + DIFFUSE)]
+            value = diffuse * points[at(i + COLOR + channel * BLOCK)] + points[at(i + SPECULAR)]
+            image[pixels[point], channel] += value * (weight if diffuse > 0 else f32(0))
+
+
+@fast
+def add_cover(
+    points: np.ndarray,
+    pixels: np.ndarray,
+    weight: float,
+    ambient: float,
+    mask: np.ndarray,
+    images: np.ndarray,
+) -> None:
+    """Count the samples of each pixel in `mask`, and add the ambient light to every image."""
+    for pixel in pixels:
+        mask[pixel] += f32(1)
+    for image in range(len(images) if ambient else 0):
+        for channel in range(images.shape[2]):
+            for point in range(len(pixels)):
+                color = points[at(slot(point) + COLOR + channel * BLOCK)]
+                images[image, pixels[point], channel] += f32(ambient * weight) * color

@@ -1,0 +1,106 @@
+"""Textures as pyramids of linear texels, and their bilinear look-up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...scenes import Texture
+from ...scenes.color import LINEAR_FROM_BYTE, LUMINANCE
+from .kernels import at, f32, fast, inline
+
+N_LEVELS = 16
+_WRAPS = ("repeat", "clamp", "mirror")
+
+
+class Textures(NamedTuple):
+    texels: np.ndarray  # (n_texels, channels) uint16, linear; every level of every texture
+    levels: np.ndarray  # (n_textures * N_LEVELS, 5): first texel, width, height, wrap u, wrap v
+
+
+def texture_detail(texel: np.ndarray, to_second: np.ndarray, to_third: np.ndarray) -> np.ndarray:
+    """log2 of the texels per unit length on each face, along its least detailed direction."""
+    changes = texel[:, 1:] - texel[:, :1]
+    u, v = (changes[:, :1, k] * to_second + changes[:, 1:, k] * to_third for k in range(2))
+    uu, vv, uv = (u * u).sum(axis=1), (v * v).sum(axis=1), (u * v).sum(axis=1)
+    least = (uu + vv) / 2 - np.hypot((uu - vv) / 2, uv)
+    return np.log2(np.maximum(least, 1e-12)) / 2
+
+
+def pack_textures(textures: tuple[Texture, ...], color: bool) -> Textures:
+    levels, total = np.zeros((len(textures), N_LEVELS, 5), np.int64), 0
+    for rows, texture in zip(levels, textures, strict=True):
+        for level, row in enumerate(rows):
+            height, width = (max(side >> level, 1) for side in texture.srgb.shape[:2])
+            row[:] = total, width, height, *map(_WRAPS.index, texture.wrap)
+            total += width * height
+    texels = np.empty((total, 3 if color else 1), np.uint16)
+    weights = np.ones(3) if color else LUMINANCE
+    table = np.rint(np.outer(weights, LINEAR_FROM_BYTE) * 65534).astype(np.uint16)
+    for rows, texture in zip(levels, textures, strict=True):
+        pyramid = [texels[i : i + w * h].reshape(h, w, -1) for i, w, h in rows[:, :3]]
+        source = texture.srgb.ravel()
+        source.flags.writeable = False  # one compiled version, whatever the reader gave
+        _decode(source, table, pyramid[0].reshape(-1))
+        for fine, coarse in zip(pyramid, pyramid[1:], strict=False):  # noqa: RUF007
+            _halve(fine, coarse)
+    return Textures(texels, levels.reshape(-1, 5))
+
+
+@fast
+def _decode(srgb: np.ndarray, table: np.ndarray, texels: np.ndarray) -> None:
+    if len(texels) == len(srgb):
+        for i in range(len(texels)):
+            texels[i] = table[0, srgb[i]]
+    else:
+        for i in range(len(texels)):
+            red, green, blue = srgb[at(3 * i)], srgb[at(3 * i + 1)], srgb[at(3 * i + 2)]
+            texels[i] = table[0, red] + table[1, green] + table[2, blue]
+
+
+@fast
+def _halve(fine: np.ndarray, coarse: np.ndarray) -> None:
+    height, width, channels = coarse.shape
+    step_y, step_x = fine.shape[0] / height, fine.shape[1] / width  # over 2 where a side is odd
+    for y in range(height):
+        upper, lower = fine[int((y + 0.25) * step_y)], fine[int((y + 0.75) * step_y)]
+        for c in range(channels):
+            for x in range(width):
+                i, j = at((x + 0.25) * step_x), at((x + 0.75) * step_x)
+                coarse[y, x, c] = (upper[i, c] + upper[j, c] + lower[i, c] + lower[j, c] + 2) >> 2
+
+
+@inline
+def _neighbours(position: float, size: int, wrap: int) -> tuple[int, int, float]:
+    """The two texels either side of a texture coordinate, and the share of the second."""
+    position = min(max(position * f32(size) - f32(0.5), f32(-1e9)), f32(1e9))
+    floor = np.floor(position)
+    i = np.int64(floor)
+    j = i + 1
+    if i < 0 or j >= size:
+        if wrap == 0:
+            i, j = i % size, j % size
+        elif wrap == 1:
+            i, j = min(max(i, 0), size - 1), min(max(j, 0), size - 1)
+        else:
+            i, j = i % (2 * size), j % (2 * size)
+            i, j = min(i, 2 * size - 1 - i), min(j, 2 * size - 1 - j)
+    return i, j, position - floor  # pyright: ignore[reportReturnType]
+
+
+@inline
+def footprint(levels: np.ndarray, row: int, u: float, v: float) -> tuple:
+    """The four texels round (u, v) on one level, and the shares of the right and the lower."""
+    first, width = levels[at(row), 0], levels[at(row), 1]
+    x0, x1, right = _neighbours(u, width, levels[at(row), 3])
+    y0, y1, lower = _neighbours(f32(1) - v, levels[at(row), 2], levels[at(row), 4])
+    top, bottom = first + y0 * width, first + y1 * width
+    return at(top + x0), at(top + x1), at(bottom + x0), at(bottom + x1), right, lower
+
+
+@inline
+def blend(texels: np.ndarray, four: tuple, channel: int) -> float:
+    a, b, c, d, right, lower = four
+    top_left, bottom_left = f32(texels[a, channel]), f32(texels[c, channel])
+    top = top_left + right * (f32(texels[b, channel]) - top_left)
+    bottom = bottom_left + right * (f32(texels[d, channel]) - bottom_left)
+    return (top + lower * (bottom - top)) * f32(1 / 65534)

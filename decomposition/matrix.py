@@ -1,0 +1,188 @@
+"""The matrix of all training images, held in memory if it fits and read again if not."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import compress, groupby
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ..render.workers import run_tasks
+from ..scenes import EigenposeError
+from .blocks import Block, Tally, add_rows, load_block
+from .sources import Piece, Source
+
+MEMORY_BYTES = 800 * 2**20  # the most that is held of the images, or of their harmonic images
+_BLOCK_VALUES = 2**23  # enough rows for BLAS to reach its full speed
+_LEAST_BLOCKS = 4  # so that a small matrix is shared among threads too
+
+Result = TypeVar("Result")
+_blas = cache(ThreadpoolController)
+
+
+class ImageMatrix:
+    """A = sqrt(weights) (X - mean), where X has one image in each row.
+
+    A is never formed. Its products go block by block, on threads or on a Dask `scheduler`.
+    `mean`, `pixel_energy` and `placements` are known after the first of them.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        center: bool,
+        weights: np.ndarray | None = None,
+        scheduler: str | None = None,
+        pieces: Sequence[Piece] | None = None,
+    ) -> None:
+        self.source, self.center, self.scheduler = source, center, scheduler
+        self.pieces = source.pieces() if pieces is None else pieces
+        self.n_images, self.n_pixels = self.pieces[-1].rows.stop, source.n_pixels
+        self.weights = np.ones(self.n_images) if weights is None else weights
+        self.mean = np.zeros(self.n_pixels)
+        self.pixel_energy = self.placements = np.zeros(0)
+        self._groups = self._group_pieces()
+        self._blocks: list[Block] | None = None
+        if pieces is not None or (scheduler is None and self._bytes <= MEMORY_BYTES):
+            self._blocks = list(self.map(_itself, "read"))
+
+    @property
+    def _bytes(self) -> int:
+        return 4 * self.n_images * self.n_pixels
+
+    @property
+    def held(self) -> bool:
+        return self._blocks is not None
+
+    @property
+    def energy(self) -> float:
+        """The squared Frobenius norm of A."""
+        return float(self.pixel_energy.sum())
+
+    def _group_pieces(self) -> list[Sequence[Piece]]:
+        rows = min(_BLOCK_VALUES / self.n_pixels, self.n_images / _LEAST_BLOCKS)
+        groups = []
+        for _, run in groupby(self.pieces, lambda piece: piece.part):
+            pieces = list(run)
+            step = max(1, round(rows / (pieces[0].rows.stop - pieces[0].rows.start)))
+            groups += [pieces[i : i + step] for i in range(0, len(pieces), step)]
+        return groups
+
+    def map(self, work: Callable[[Block], Result], label: str = "build") -> Iterator[Result]:
+        """One pass: `work` on each block in turn."""
+        # The blocks are the parallel work; BLAS's own threads would only compete with them.
+        with _blas().limit(limits=1, user_api="blas"):
+            if self._blocks is not None:
+                yield from run_tasks(work, self._blocks, label=label)
+                return
+            task = partial(_load_and_work, self.source, self.weights, work)
+            moments, placements = np.zeros((2, self.n_pixels)), []
+            for result, tally in run_tasks(
+                task, self._groups, label=label, scheduler=self.scheduler
+            ):
+                moments += tally.moments
+                placements.append(tally.placements)
+                yield result
+        self._take_stock(Tally(moments, np.concatenate(placements)))
+
+    def _take_stock(self, tally: Tally) -> None:
+        sums, squares = tally.moments
+        if not np.isfinite(squares).all():
+            raise EigenposeError("The images hold NaN or infinite values; mend or remake them.")
+        if self.center:
+            self.mean = sums / self.weights.sum()
+        energy = squares - sums * self.mean
+        # What is left of a constant pixel is rounding.
+        self.pixel_energy = np.where(energy > 1e-12 * squares, energy, 0)
+        self.placements = tally.placements
+
+    def sample(self) -> "ImageMatrix":
+        """A held matrix of some of the pieces, spread evenly."""
+        # Golden-ratio steps do not fall into step with the rings of a grid.
+        turns = np.arange(len(self.pieces)) * (np.sqrt(5) - 1) / 2 % 1
+        pieces, weights, first = [], [], 0
+        for piece in compress(self.pieces, turns < 0.75 * MEMORY_BYTES / self._bytes):
+            weights.append(self.weights[piece.rows])
+            pieces.append(piece._replace(rows=slice(first, first := first + len(weights[-1]))))
+        sample = ImageMatrix(
+            self.source,
+            center=self.center,
+            weights=np.concatenate(weights),
+            scheduler=self.scheduler,
+            pieces=pieces,
+        )
+        self.mean = sample.mean  # near enough to spare the first product its cancellation
+        return sample
+
+    def columns(self, pixels: np.ndarray) -> np.ndarray:
+        """A[:, pixels] of a matrix that is held."""
+        columns = np.empty((self.n_images, len(pixels)), np.float32)
+        mean = self.mean[pixels].astype(np.float32)
+
+        def fill(block: Block) -> None:
+            np.subtract(block.at(pixels), mean, out=columns[block.rows])
+            columns[block.rows] *= np.sqrt(block.weights)
+
+        list(self.map(fill))
+        return columns
+
+    def times(self, vectors: np.ndarray) -> np.ndarray:
+        """A V, for V (n_pixels, p)."""
+        products = np.concatenate(list(self.map(partial(_times, vectors))))
+        return self._scaled(products - self.mean.astype(np.float32) @ vectors)
+
+    def transposed_times(self, vectors: np.ndarray) -> np.ndarray:
+        """A^T U, for U (n_images, p)."""
+        scaled = self._scaled(vectors)
+        total = np.zeros((self.n_pixels, vectors.shape[1]), np.float32)
+        for pixels, product in self.map(partial(_transposed_times, scaled)):
+            add_rows(total, pixels, product)
+        return self._less_mean(total, scaled.sum(axis=0, dtype=float))
+
+    def both_products(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A V and A^T A V, in one pass."""
+        shift = self.mean.astype(np.float32) @ vectors
+        parts, total = [], np.zeros(vectors.shape, np.float32)
+        for part, pixels, product in self.map(partial(_both_products, vectors, shift)):
+            parts.append(part)
+            add_rows(total, pixels, product)
+        products = np.concatenate(parts)
+        sums = self.weights @ products
+        if self.center:  # the pass may have been the first, and the shift only a guess
+            products -= sums / self.weights.sum()
+        return self._scaled(products), self._less_mean(total, sums)
+
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        return rows * np.sqrt(self.weights[:, None]).astype(np.float32)
+
+    def _less_mean(self, total: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        total -= np.outer(self.mean.astype(np.float32), sums.astype(np.float32))
+        return total
+
+
+def _load_and_work(
+    source: Source, weights: np.ndarray, work: Callable[[Block], Any], pieces: Sequence[Piece]
+) -> tuple[Any, Tally]:
+    block, tally = load_block(source, pieces, weights)
+    return work(block), tally
+
+
+def _itself(block: Block) -> Block:
+    return block
+
+
+def _times(vectors: np.ndarray, block: Block) -> np.ndarray:
+    return block.values @ vectors.take(block.pixels, axis=0)
+
+
+def _transposed_times(vectors: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    return block.pixels, block.values.T @ vectors[block.rows]
+
+
+def _both_products(
+    vectors: np.ndarray, shift: np.ndarray, block: Block
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    products = _times(vectors, block) - shift
+    return products, block.pixels, block.values.T @ (products * block.weights)

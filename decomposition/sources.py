@@ -1,0 +1,71 @@
+"""Where a matrix's images come from: datasets, normalised as they are read, or a plain array."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..render import Dataset
+from ..render.layout import chunk_slices
+from .normalize import Normalization, Normalized, single
+
+_CHUNK_VALUES = 2**20
+
+
+class Piece(NamedTuple):
+    """Views that are cheapest to read together."""
+
+    part: int  # which dataset
+    views: slice
+    rows: slice  # their images' place in the whole matrix
+
+
+class Source(Protocol):
+    @property
+    def n_pixels(self) -> int: ...
+
+    def pieces(self) -> list[Piece]: ...
+
+    def load(self, piece: Piece) -> Normalized: ...
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetSource:
+    datasets: Sequence[Dataset]
+    normalization: Normalization
+
+    @property
+    def n_pixels(self) -> int:
+        return int(np.prod(self.normalization.shape))
+
+    def pieces(self) -> list[Piece]:
+        pieces, first = [], 0
+        for part, dataset in enumerate(self.datasets):
+            for views in dataset.chunks:
+                count = (views.stop - views.start) * dataset.n_lights
+                pieces.append(Piece(part, views, slice(first, first := first + count)))
+        return pieces
+
+    def load(self, piece: Piece) -> Normalized:
+        dataset = self.datasets[piece.part]
+        masks = dataset.read("mask", piece.views) if self.normalization.needs_mask else None
+        return self.normalization.apply(dataset.read("images", piece.views), masks)
+
+
+@dataclass(frozen=True, eq=False)
+class ArraySource:
+    images: np.ndarray  # (n_views, n_lights, n_pixels)
+
+    @property
+    def n_pixels(self) -> int:
+        return self.images.shape[2]
+
+    def pieces(self) -> list[Piece]:
+        n_views, n_lights, n_pixels = self.images.shape
+        chunks = chunk_slices(n_views, max(1, _CHUNK_VALUES // (n_lights * n_pixels)))
+        return [Piece(0, v, slice(v.start * n_lights, v.stop * n_lights)) for v in chunks]
+
+    def load(self, piece: Piece) -> Normalized:
+        vectors = single(self.images[piece.views])
+        return Normalized(vectors, np.full((len(vectors), 3), np.nan))

@@ -1,0 +1,64 @@
+"""`eigenpose build`: datasets to an eigenspace file."""
+
+import argparse
+from pathlib import Path
+
+from . import Outcome
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("datasets", nargs="+", type=Path, metavar="DATASET", help="one per object")
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="SPACE", help="a .npz")
+    parser.add_argument(
+        "--method",
+        type=str.lower,
+        choices=("auto", "harmonic", "svd"),
+        default="auto",
+        help="auto (the default): the fastest, within 0.05 points of exact; "
+        "harmonic: the published algorithm for the grid; svd: exact",
+    )
+    parser.add_argument(
+        "--normalize",
+        type=str.lower,
+        choices=("full", "intensity", "none"),
+        default="full",
+        help="full (the default) evens out scale and intensity",
+    )
+    rule = parser.add_mutually_exclusive_group()
+    rule.add_argument("--k", type=int, metavar="N", help="keep N eigenimages")
+    rule.add_argument(
+        "--energy", type=float, metavar="MU", help="keep enough to recover this share, such as 0.9"
+    )
+    rule.add_argument(
+        "--energy-step",
+        type=float,
+        metavar="EPS",
+        help="stop at the first that adds this share or less, such as 0.01",
+    )
+    parser.add_argument(
+        "--keep-ties", action="store_true", help="never stop between equally strong eigenimages"
+    )
+    parser.add_argument(
+        "--no-center", dest="center", action="store_false", help="do not subtract the mean image"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run the passes on a Dask cluster")
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from ...decomposition import build_eigenspace
+    from ...decomposition.archive import check_output
+
+    check_output(args.output)
+    options = {
+        name: value
+        for name, value in vars(args).items()
+        if name
+        in ("method", "normalize", "k", "energy", "energy_step", "keep_ties", "center", "scheduler")
+    }
+    space = build_eigenspace(args.datasets, **options)
+    space.save(args.output)
+    return Outcome(
+        {"path": str(args.output), **space.summary()},
+        f"{args.output}: {space.k} eigenimages of {len(space.coordinates):,} images recover "
+        f"{100 * space.energy[-1]:.2f} % of the energy ({space.method}).",
+    )

@@ -33,6 +33,7 @@ class Model:
     up: str = "z"
     name: str = "model"
     path: Path | None = None
+    scale: float = 1.0  # `vertices` are the numbers in the file times this
 
     default_engine: ClassVar[str] = "direct"
 

@@ -6,6 +6,10 @@ import numpy as np
 
 from .color import DEFAULT_COLOR
 from .model import Model, Texture
+from .normals import shading_normals
+from .topology import distinct_faces, weld, wind
+
+_LINING_GAP = 2e-5  # radii: above float32's rounding, far below a pixel
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,26 +33,60 @@ class Surface:
     radius: float
 
 
+def _paint(model: Model, sources: np.ndarray, corners: np.ndarray) -> list[np.ndarray]:
+    """Colours, texture coordinates and texture ids of the model's faces and corners named."""
+    n = len(sources)
+    colors, uv = (
+        np.full((n, 3, width), default, np.float32)
+        if values is None
+        else values.reshape(-1, width).take(corners, axis=0).astype(np.float32, copy=False)
+        for values, width, default in ((model.colors, 3, DEFAULT_COLOR), (model.uv, 2, 0))
+    )
+    ids = np.full(n, -1) if model.texture_ids is None else model.texture_ids[sources]
+    return [colors, uv, ids.astype(np.int32)]
+
+
+def _corners(welded: np.ndarray, sources: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The corners of `welded[sources]` that lie on the vertices of `faces`, in that order."""
+    original = welded.take(sources, axis=0)
+    return 3 * sources[:, None] + (faces == original[:, 1:2]) + 2 * (faces == original[:, 2:])
+
+
 def prepare_surface(model: Model) -> Surface:
-    """Clean a model's triangles and give them shading normals."""
-    vertices = ((model.vertices - model.center) / model.radius).astype(np.float32)
-    a, b, c = vertices[model.faces].transpose(1, 0, 2)
-    cross = np.cross(b - a, c - a)
-    length = np.linalg.norm(cross, axis=1)
-    keep = length > 0
-    n = len(model.faces)
-    colors = np.full((n, 3, 3), DEFAULT_COLOR) if model.colors is None else model.colors
-    uv = np.zeros((n, 3, 2)) if model.uv is None else model.uv
-    texture_ids = np.full(n, -1) if model.texture_ids is None else model.texture_ids
+    """Clean a model's triangles and give them shading normals.
+
+    Of faces that coincide, each side shows the first in the file that faces that way.
+    """
+    points, welded_ids = weld((model.vertices - model.center) / model.radius)
+    points, welded = points.astype(np.float32), welded_ids.take(model.faces)
+    first, twin = distinct_faces(welded)
+    # Faces without area stay until the end, because they may be what closes a part.
+    faces, closed, hinges = wind(points, welded.take(first, axis=0))
+    normals = shading_normals(points, faces, hinges)
+    has_area = normals[:, 0].any(axis=1)
+
+    turned = (twin >= 0) & (faces[:, 1] != welded[first, 1])
+    front, back = np.where(turned, twin, first), np.where(turned, first, twin)
+    paint = _paint(model, front, _corners(welded, front, faces))
+    arrays = [faces, normals, closed, *paint]
+    if not has_area.all():
+        arrays = [array[has_area] for array in arrays]
+
+    # A sheet with another colour on its back gets a lining just behind it.
+    sheet = np.flatnonzero((back >= 0) & ~closed & has_area)
+    behind = _paint(model, back[sheet], _corners(welded, back[sheet], faces[sheet]))
+    lined = (behind[0] != paint[0][sheet]).any(axis=(1, 2)) | (behind[2] != paint[2][sheet])
+    lined |= (behind[2] >= 0) & (behind[1] != paint[1][sheet]).any(axis=(1, 2))
+    if lined.any():
+        sheet, (colors, uv, ids) = sheet[lined], (array[lined] for array in behind)
+        lining = (points[faces[sheet]] - _LINING_GAP * normals[sheet])[:, ::-1].reshape(-1, 3)
+        new_faces = len(points) + np.arange(len(lining), dtype=np.int32).reshape(-1, 3)
+        added = [new_faces, -normals[sheet, ::-1], np.ones(len(sheet), bool)]
+        added += [colors[:, ::-1], uv[:, ::-1], ids]
+        arrays = [np.concatenate(pair) for pair in zip(arrays, added, strict=True)]
+        points = np.concatenate([points, lining])
+
+    faces, normals, closed, colors, uv, ids = arrays
     return Surface(
-        vertices=vertices,
-        faces=model.faces[keep].astype(np.int32),
-        normals=np.repeat((cross[keep] / length[keep, None])[:, None], 3, axis=1),
-        closed=np.zeros(keep.sum(), bool),
-        colors=colors[keep].astype(np.float32),
-        uv=uv[keep].astype(np.float32),
-        texture_ids=texture_ids[keep].astype(np.int32),
-        textures=model.textures,
-        center=model.center,
-        radius=model.radius,
+        points, faces, normals, closed, colors, uv, ids, model.textures, model.center, model.radius
     )

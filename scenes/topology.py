@@ -1,0 +1,146 @@
+"""How a model's triangles join up: shared vertices, shared edges, winding and closed parts.
+
+Corner `3 f + k` is vertex k of face f. It also names the edge from there to the next corner.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_WELD_BITS = 21  # a coordinate; three fill an int64
+
+
+class Hinges(NamedTuple):
+    """The edges that exactly two faces share, as the corner that starts each in either face."""
+
+    left: np.ndarray
+    right: np.ndarray
+
+
+class Winding(NamedTuple):
+    faces: np.ndarray  # (n_faces, 3), wound as their neighbours are, and outward
+    closed: np.ndarray  # (n_faces,) bool: on a part without a boundary
+    hinges: Hinges  # of `faces`; only those across which the winding agrees
+
+
+def next_corner(corners: np.ndarray) -> np.ndarray:
+    return np.where(corners % 3 == 2, corners - 2, corners + 1)
+
+
+def components(n_nodes: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """For each node of a graph, the lowest node that it is connected to.
+
+    Importing SciPy's graph routines takes longer than preparing a typical model.
+    """
+    root = np.arange(n_nodes, dtype=np.int32)
+    while len(left):
+        np.minimum.at(root, np.maximum(left, right), np.minimum(left, right).astype(np.int32))
+        while not np.array_equal(higher := root.take(root), root):
+            root = higher
+        left, right = root.take(left), root.take(right)
+        apart = left != right
+        left, right = left[apart], right[apart]
+    return root
+
+
+def rank(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The place of each key among the sorted distinct keys, and where each of those first is."""
+    order = np.argsort(keys)
+    ordered = keys.take(order)
+    starts = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    places = np.empty(len(keys), np.int32)
+    places[order] = np.cumsum(starts, dtype=np.int32) - 1
+    return places, np.minimum.reduceat(order, np.flatnonzero(starts))
+
+
+def weld(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Merge points of the unit ball that agree to a millionth: (points, each old one's index).
+
+    They come out along a Z-order curve, so that neighbours in space are neighbours in memory.
+    """
+    half = 2 ** (_WELD_BITS - 1) - 1
+    values = np.arange(2**11)
+    spread = sum((values >> bit & 1) << 3 * bit for bit in range(11))
+    keys = np.zeros(len(points), np.int64)
+    for axis in range(3):
+        cells = np.rint(np.clip(points[:, axis], -1, 1) * half).astype(np.int32) + half
+        keys |= (np.take(spread, cells & 2047) | np.take(spread, cells >> 11) << 33) << axis
+    places, first = rank(keys)
+    return points.take(first, axis=0), places
+
+
+def distinct_faces(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each set of three different vertices once, in the vertices' order.
+
+    Returns the first face on each set, and the first that is wound the other way (or -1).
+    """
+    a, b, c = faces.T.astype(np.int64)
+    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    middle = a + b + c - low - high
+    places, first = rank(rank(low << 32 | middle)[0].astype(np.int64) << 32 | high)
+    parity = (a < b) ^ (b < c) ^ (c < a)
+    opposed = np.flatnonzero(parity != parity[first][places])
+    twin = np.full(len(first), len(faces))
+    np.minimum.at(twin, places[opposed], opposed)
+    twin[twin == len(faces)] = -1
+    proper = ((low != middle) & (middle != high))[first]
+    return first[proper], twin[proper]
+
+
+def _edge_keys(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    return np.minimum(starts, ends).astype(np.int64) << 32 | np.maximum(starts, ends)
+
+
+def _hinges(faces: np.ndarray) -> Hinges:
+    keys = _edge_keys(faces, faces[:, [1, 2, 0]]).ravel()
+    order = np.argsort(keys).astype(np.int32)
+    keys = keys.take(order)
+    same = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
+    pairs = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
+    return Hinges(order.take(pairs), order.take(pairs + 1))
+
+
+def _parts(faces: np.ndarray, hinges: Hinges) -> tuple[np.ndarray, np.ndarray]:
+    """Each face's connected part, and whether it must turn over to agree with that part."""
+    n, left, right = len(faces), hinges.left // 3, hinges.right // 3
+    clash = faces.take(hinges.left) == faces.take(hinges.right)
+    patch = components(n, left[~clash], right[~clash])
+    if not clash.any():
+        return patch, np.zeros(n, bool)
+    # Nodes p and p + n are patch p as it is and turned over; a clash joins opposite states.
+    left, right = patch[left[clash]], patch[right[clash]]
+    state = components(2 * n, np.r_[left, left + n], np.r_[right + n, right])
+    kept, turned = state[patch], state[patch + n]
+    return np.minimum(kept, turned), turned < kept
+
+
+def _closed(faces: np.ndarray, part: np.ndarray, hinges: Hinges) -> np.ndarray:
+    """A part is closed if it runs along each of its edges as often one way as the other."""
+    loose = np.ones(faces.size, bool)
+    loose[hinges.left] = loose[hinges.right] = False
+    corners = np.flatnonzero(loose)
+    closed = np.ones(len(faces), bool)
+    if len(corners):
+        starts, ends = faces.take(corners), faces.take(next_corner(corners))
+        owners = part[corners // 3]
+        edges = rank(owners.astype(np.int64) << 32 | rank(_edge_keys(starts, ends))[0])[0]
+        balance = np.bincount(edges, np.where(starts < ends, 1, -1))
+        closed[owners[balance[edges] != 0]] = False
+    return closed[part]
+
+
+def wind(points: np.ndarray, faces: np.ndarray) -> Winding:
+    """Turn faces over until neighbours agree and each part encloses a positive volume."""
+    hinges = _hinges(faces)
+    part, turn = _parts(faces, hinges)
+    origin = points.take(faces[:, 0].take(part), axis=0)  # on the part, so small parts stay exact
+    a, b, c = (points.take(column, axis=0) - origin for column in faces.T)
+    volumes = np.einsum("ij,ij->i", a, np.cross(b, c))
+    turn ^= (np.bincount(part, np.where(turn, -volumes, volumes)) < 0)[part]
+    if turn.any():
+        faces = np.where(turn[:, None], faces[:, [0, 2, 1]], faces)
+        # Swapping a face's last two vertices swaps its first and last edges.
+        hinges = Hinges(*(np.where(turn[c // 3], c + 2 - 2 * (c % 3), c) for c in hinges))
+    agree = faces.take(hinges.left) != faces.take(hinges.right)
+    hinges = Hinges(hinges.left[agree], hinges.right[agree])
+    return Winding(faces, _closed(faces, part, hinges), hinges)

@@ -1,6 +1,50 @@
 """Dataset to eigenspace to pose."""
 
-from .build import build_eigenspace
+from .build import build_eigenspace, decompose
 from .eigenspace import Eigenspace, load_eigenspace
+from .harmonics.functions import fourier_matrix, spherical_harmonics, wigner_d, wigner_matrix
+from .harmonics.illumination import HarmonicImages, harmonic_images
+from .harmonics.plans import HarmonicSettings
+from .harmonics.transforms import (
+    FourierTransform,
+    HemisphericalTransform,
+    SphericalTransform,
+    Transform,
+    WignerTransform,
+    transform_for,
+)
+from .manifolds import centroid_search, direct_search, illumination_manifolds, overlap_test
+from .measures import energy_change, energy_recovery, power_spectrum, residue, subspace_criterion
+from .normalize import Normalization
+from .solvers.result import Decomposition
 
-__all__ = ["Eigenspace", "build_eigenspace", "load_eigenspace"]
+__all__ = [
+    "Decomposition",
+    "Eigenspace",
+    "FourierTransform",
+    "HarmonicImages",
+    "HarmonicSettings",
+    "HemisphericalTransform",
+    "Normalization",
+    "SphericalTransform",
+    "Transform",
+    "WignerTransform",
+    "build_eigenspace",
+    "centroid_search",
+    "decompose",
+    "direct_search",
+    "energy_change",
+    "energy_recovery",
+    "fourier_matrix",
+    "harmonic_images",
+    "illumination_manifolds",
+    "load_eigenspace",
+    "overlap_test",
+    "power_spectrum",
+    "residue",
+    "spherical_harmonics",
+    "subspace_criterion",
+    "transform_for",
+    "wigner_d",
+    "wigner_matrix",
+]

@@ -21,6 +21,18 @@ Result = TypeVar("Result")
 _blas = cache(ThreadpoolController)
 
 
+class NothingToDecompose(EigenposeError):
+    """The images have no eigenimages. Whoever knows their name adds it."""
+
+
+def in_parallel(
+    work: Callable[[Any], Result], tasks: Sequence[Any], label: str, scheduler: str | None = None
+) -> Iterator[Result]:
+    """`run_tasks`, with BLAS held to one thread: its own would only compete with the tasks."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield from run_tasks(work, tasks, label=label, scheduler=scheduler)
+
+
 class ImageMatrix:
     """A = sqrt(weights) (X - mean), where X has one image in each row.
 
@@ -43,9 +55,10 @@ class ImageMatrix:
         self.weights = np.ones(self.n_images) if weights is None else weights
         self.mean = np.zeros(self.n_pixels)
         self.pixel_energy = self.placements = np.zeros(0)
+        self._is_sample = pieces is not None
         self._groups = self._group_pieces()
         self._blocks: list[Block] | None = None
-        if pieces is not None or (scheduler is None and self._bytes <= MEMORY_BYTES):
+        if self._is_sample or (scheduler is None and self._bytes <= MEMORY_BYTES):
             self._blocks = list(self.map(_itself, "read"))
 
     @property
@@ -72,30 +85,33 @@ class ImageMatrix:
 
     def map(self, work: Callable[[Block], Result], label: str = "build") -> Iterator[Result]:
         """One pass: `work` on each block in turn."""
-        # The blocks are the parallel work; BLAS's own threads would only compete with them.
-        with _blas().limit(limits=1, user_api="blas"):
-            if self._blocks is not None:
-                yield from run_tasks(work, self._blocks, label=label)
-                return
-            task = partial(_load_and_work, self.source, self.weights, work)
-            moments, placements = np.zeros((2, self.n_pixels)), []
-            for result, tally in run_tasks(
-                task, self._groups, label=label, scheduler=self.scheduler
-            ):
-                moments += tally.moments
-                placements.append(tally.placements)
-                yield result
+        if self._blocks is not None:
+            yield from in_parallel(work, self._blocks, label)
+            return
+        task = partial(_load_and_work, self.source, self.weights, work)
+        moments, placements = np.zeros((2, self.n_pixels)), []
+        for result, tally in in_parallel(task, self._groups, label, self.scheduler):
+            moments += tally.moments
+            placements.append(tally.placements)
+            yield result
         self._take_stock(Tally(moments, np.concatenate(placements)))
 
     def _take_stock(self, tally: Tally) -> None:
         sums, squares = tally.moments
         if not np.isfinite(squares).all():
-            raise EigenposeError("The images hold NaN or infinite values; mend or remake them.")
+            raise NothingToDecompose("The images hold NaN or infinite values; mend or remake them.")
         if self.center:
             self.mean = sums / self.weights.sum()
         energy = squares - sums * self.mean
         # What is left of a constant pixel is rounding.
         self.pixel_energy = np.where(energy > 1e-12 * squares, energy, 0)
+        if not self.energy and not self._is_sample:
+            raise NothingToDecompose(
+                "The images are all the same, so nothing is left once their mean is taken away; "
+                "add views that differ, or use --no-center."
+                if squares.any()
+                else "The images are all black; check the lights."
+            )
         self.placements = tally.placements
 
     def sample(self) -> "ImageMatrix":

@@ -1,0 +1,1 @@
+"""Harmonic bases and transforms, and the published eigenspace algorithms built on them."""

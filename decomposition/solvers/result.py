@@ -20,3 +20,4 @@ class Decomposition:
     method: str  # "auto", "harmonic" or "svd"
     centered: bool
     power: np.ndarray | None = None  # share of the energy at each degree or frequency, from 0 up
+    n_harmonics: int | None = None  # the harmonic images that `harmonic` kept

@@ -41,21 +41,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-center", dest="center", action="store_false", help="do not subtract the mean image"
     )
+    harmonic = parser.add_argument_group("within --method harmonic")
+    harmonic.add_argument(
+        "--inner-energy",
+        type=float,
+        metavar="MU",
+        help="the share kept of each Fourier series on a ring (0.95)",
+    )
+    harmonic.add_argument(
+        "--max-degree", type=int, metavar="L", help="of the harmonics of the pose (the grid's own)"
+    )
+    harmonic.add_argument(
+        "--light-degree", type=int, default=2, metavar="L", help="of those of the light (2)"
+    )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run the passes on a Dask cluster")
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ...decomposition import build_eigenspace
+    from ...decomposition import HarmonicSettings, build_eigenspace
     from ...decomposition.archive import check_output
 
     check_output(args.output)
-    options = {
-        name: value
-        for name, value in vars(args).items()
-        if name
-        in ("method", "normalize", "k", "energy", "energy_step", "keep_ties", "center", "scheduler")
-    }
-    space = build_eigenspace(args.datasets, **options)
+    space = build_eigenspace(
+        args.datasets,
+        method=args.method,
+        normalize=args.normalize,
+        k=args.k,
+        energy=args.energy,
+        energy_step=args.energy_step,
+        keep_ties=args.keep_ties,
+        center=args.center,
+        harmonic=HarmonicSettings(args.inner_energy, args.max_degree, args.light_degree),
+        scheduler=args.scheduler,
+    )
     space.save(args.output)
     return Outcome(
         {"path": str(args.output), **space.summary()},

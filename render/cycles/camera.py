@@ -1,0 +1,64 @@
+"""A Lens and a pose as Blender's camera, which looks down its -z axis with y up."""
+
+from typing import Any
+
+import numpy as np
+
+from ...scenes import Lens
+from ...scenes.rotations import OPENCV_FROM_OPENGL
+
+Window = tuple[slice, slice]  # rows, columns
+
+_LEAST_SIDE = 4  # Blender's; a smaller image is the top left corner of a frame this large
+
+
+def _frame_size(lens: Lens) -> np.ndarray:
+    return np.maximum((lens.width, lens.height), _LEAST_SIDE)
+
+
+def frame_window(lens: Lens, camera_from_unit: np.ndarray, points: np.ndarray | None) -> Window:
+    """The pixels that the hull of `points` can touch. Tracing the rest would find only black."""
+    size = _frame_size(lens)
+    if points is None or camera_from_unit[2, 3] <= 1:  # it may reach behind the camera
+        return slice(0, int(size[1])), slice(0, int(size[0]))
+    seen = camera_from_unit[:3, :3] @ points.T + camera_from_unit[:3, 3:]
+    plane = seen[:2] if lens.orthographic else seen[:2] / seen[2]
+    ends = np.stack([plane.min(axis=1), plane.max(axis=1)]) * (lens.fx, lens.fy)
+    first, last = np.floor(ends + (lens.cx, lens.cy) + [[0.49], [0.51]])
+    start = np.clip(first, 0, size - _LEAST_SIDE)
+    stop = np.clip(last + 1, start + _LEAST_SIDE, size)
+    return slice(int(start[1]), int(stop[1])), slice(int(start[0]), int(stop[0]))
+
+
+def aim(
+    scene: Any,
+    lens: Lens,
+    window: Window,
+    camera_from_unit: np.ndarray,
+    world_from_unit: np.ndarray,
+) -> None:
+    """Set the scene's camera and frame. `world_from_unit` is a rotation, a scale and a shift."""
+    render, camera = scene.render, scene.camera.data
+    radius = float(np.linalg.norm(world_from_unit[:3, 0]))
+    world_from_camera = world_from_unit @ np.linalg.inv(camera_from_unit)
+    world_from_camera[:3, :3] = world_from_camera[:3, :3] @ OPENCV_FROM_OPENGL / radius
+    scene.camera.matrix_world = world_from_camera.T.tolist()
+    depth = camera_from_unit[2, 3]
+    camera.clip_start, camera.clip_end = radius * max(depth - 2, 1e-3), radius * (depth + 2)
+
+    width, height = _frame_size(lens).tolist()
+    stretch = lens.fx / lens.fy
+    camera.type = "ORTHO" if lens.orthographic else "PERSP"
+    camera.sensor_fit = "HORIZONTAL"
+    camera.ortho_scale = radius * width / lens.fx
+    camera.lens = camera.sensor_width * lens.fx / width
+    camera.shift_x = ((width - 1) / 2 - lens.cx) / width
+    camera.shift_y = (lens.cy - (height - 1) / 2) * stretch / width
+    render.resolution_x, render.resolution_y = width, height
+    render.pixel_aspect_x, render.pixel_aspect_y = max(1 / stretch, 1), max(stretch, 1)
+    # A quarter of a pixel over, so that Blender's rounding lands on the intended one.
+    rows, columns = window
+    render.border_min_x = (columns.start + 0.25) / width
+    render.border_max_x = (columns.stop + 0.25) / width
+    render.border_min_y = (height - rows.stop + 0.25) / height
+    render.border_max_y = (height - rows.start + 0.25) / height

@@ -1,0 +1,175 @@
+"""The Blender scene that photographs a model: one camera, one sun, and nothing else."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...scenes import Lens
+from ...scenes.blender.native import NativeScene
+from ...scenes.color import LUMINANCE
+from .camera import Window, aim, frame_window
+from .cook_torrance import cook_torrance_mesh
+from .engine import Setup
+from .nodes import Graph, Number
+from .settings import configure, set_bounces
+
+_FAR_OFF = 100  # radii from the origin, past which float32 positions start to show
+
+
+def blender_version() -> str:
+    return bpy.app.version_string
+
+
+def _add(data: Any, matrix: np.ndarray | None = None) -> Any:
+    """Put an object in the scene. Its parent matrix carries `matrix`, since it may have shear."""
+    thing = bpy.data.objects.new(data.name, data)
+    bpy.context.scene.collection.objects.link(thing)
+    if matrix is not None:
+        thing.parent = bpy.data.objects.get("origin") or bpy.data.objects.new("origin", None)
+        thing.matrix_parent_inverse = matrix.T.tolist()
+    return thing
+
+
+def _keep_tree(mesh: Any) -> None:
+    """Give a mesh a second user that no ray sees, so that its BVH outlives a moving light."""
+    twin = _add(mesh)
+    twin.scale = (1e-6,) * 3
+    for ray in ("camera", "diffuse", "glossy", "transmission", "shadow"):
+        setattr(twin, f"visible_{ray}", False)
+
+
+def _z_towards(direction: np.ndarray) -> np.ndarray:
+    """A rotation (4, 4) that takes the z axis to `direction`."""
+    x = np.cross(np.eye(3)[np.abs(direction).argmin()], direction)
+    x /= np.linalg.norm(x)
+    rotation = np.eye(4)
+    rotation[:3, :3] = np.stack([x, np.cross(direction, x), direction], axis=1)
+    return rotation
+
+
+class Studio:
+    def __init__(self, setup: Setup) -> None:
+        bpy.ops.wm.read_factory_settings(use_empty=True)
+        self._setup, self._scene = setup, bpy.context.scene
+        self._file = Path(tempfile.gettempdir(), "frame.exr")
+        configure(self._scene, self._file, setup.device, setup.threads)
+        self._scene.camera = _add(bpy.data.cameras.new("camera"))
+        self._sun = _add(bpy.data.lights.new("sun", "SUN"))
+        self._sun.data.angle = 0
+        self._sun.data.energy = np.pi  # a white matt surface that faces it then shows as 1
+        self._sun.data.cycles.use_multiple_importance_sampling = False
+        self._turntable, self._switches = None, []
+        if isinstance(setup.subject, NativeScene):
+            self._stage_native(setup.subject)
+        else:
+            mesh, self._switches = cook_torrance_mesh(setup.subject, setup)
+            self._turntable = _add(mesh)
+            _keep_tree(mesh)
+            self._points = setup.subject.vertices
+            if setup.bounces:
+                self._switches.append(self._indirect_sun())
+
+    def _stage_native(self, native: NativeScene) -> None:
+        library = self._file.with_name("library.blend")
+        library.write_bytes(native.library)
+        names = sorted({instance.mesh for instance in native.instances})
+        with bpy.data.libraries.load(str(library)) as (_, wanted):
+            wanted.meshes = list(names)
+        meshes = dict(zip(names, wanted.meshes, strict=True))
+        self._scene.frame_current = native.frame
+        # Textures may depend on position, so the model stays where it is unless that is far off.
+        shift, center = np.eye(4), native.world_from_unit[:3, 3]
+        if np.linalg.norm(center) > _FAR_OFF * np.linalg.norm(native.world_from_unit[:3, 0]):
+            shift[:3, 3] = -center
+        self._world_from_unit = shift @ native.world_from_unit
+        for instance in native.instances:
+            _add(meshes[instance.mesh], shift @ instance.world_from_mesh).color = instance.color
+        for mesh in meshes.values():
+            if mesh.users == 1:
+                _keep_tree(mesh)
+        self._points = None if native.displaced else native.points
+        self._scene.world = bpy.data.worlds.new("ambient")
+        self._scene.world.cycles.sampling_method = "NONE"
+        graph = Graph(self._scene.world)
+        graph.add("OutputWorld", graph.add("Background", (1, 1, 1, 1), self._setup.ambient)[0])
+        set_bounces(self._scene, self._setup.bounces, through_glass=True)
+
+    def _indirect_sun(self) -> Any:
+        """A switch that hides the sun from the surfaces that the camera sees."""
+        graph = Graph(self._sun.data)
+        switch = graph.add("Value")[0]
+        switch.default_value = 0
+        depth = graph.add("LightPath")["Ray Depth"]
+        strength = graph.math("GREATER_THAN", depth, Number(graph, switch).times_plus(2.5, -1))
+        graph.add("OutputLight", graph.add("Emission", (1, 1, 1, 1), strength)[0])
+        return switch
+
+    def shoot(
+        self, lens: Lens, camera_from_unit: np.ndarray, lights: np.ndarray, samples: int
+    ) -> list[tuple[Window, np.ndarray, np.ndarray]]:
+        """For each pose and its lights (n_at_once, 3): a window of the image, its pixels and mask."""
+        if self._scene.cycles.samples != samples:
+            self._scene.cycles.samples = samples
+            self._scene.update_tag()
+        windows = [frame_window(lens, pose, self._points) for pose in camera_from_unit]
+        shots = list(zip(windows, camera_from_unit, lights, strict=True))
+        glows = self._turntable is None or self._setup.ambient > 0
+        frames = [self._under_lights(lens, *shot, glows) for shot in shots]
+        if self._switches and self._setup.bounces:
+            # Indirect light is a pass of its own: the highlight must not weigh on the bounce.
+            self._show_indirect(True)
+            for frame, shot in zip(frames, shots, strict=True):
+                frame[..., :3] += self._under_lights(lens, *shot, False)[..., :3]
+            self._show_indirect(False)
+        patches = []
+        for window, frame in zip(windows, frames, strict=True):
+            frame = frame[: lens.height - window[0].start, : lens.width - window[1].start]
+            image = np.maximum(frame[..., :3], 0)
+            if not self._setup.color:
+                image = (image * LUMINANCE).sum(axis=2, keepdims=True)
+            patches.append((window, image, frame[..., 3].clip(0, 1)))
+        return patches
+
+    def _show_indirect(self, shown: bool) -> None:
+        for switch in self._switches:
+            switch.default_value = shown
+        set_bounces(self._scene, self._setup.bounces * shown)
+
+    def _under_lights(
+        self, lens: Lens, window: Window, pose: np.ndarray, lights: np.ndarray, glows: bool
+    ) -> np.ndarray:
+        """One frame a light: given several, Cycles would pick one at random for each sample."""
+        total, *others = (self._frame(lens, window, pose, light) for light in lights)
+        for frame in others:
+            total[..., :3] += frame[..., :3]
+        if others and glows:  # what shines without the sun was counted in every frame
+            self._sun.data.energy = 0
+            total[..., :3] -= len(others) * self._frame(lens, window, pose, lights[0])[..., :3]
+            self._sun.data.energy = np.pi
+        return total
+
+    def _frame(self, lens: Lens, window: Window, pose: np.ndarray, light: np.ndarray) -> np.ndarray:
+        """Linear RGBA (y, x, 4) of one window under one light."""
+        if self._turntable:
+            # The model turns under a fixed sun, so that no shader has to be compiled again.
+            world_from_unit = _z_towards(light).T
+            _move(self._turntable, world_from_unit)
+        else:
+            world_from_unit = self._world_from_unit
+            direction = world_from_unit[:3, :3] @ light
+            _move(self._sun, _z_towards(direction / np.linalg.norm(direction)))
+        aim(self._scene, lens, window, pose, world_from_unit)
+        bpy.ops.render.render(write_still=True)
+        height, width = (side.stop - side.start for side in window)
+        # Uncompressed OpenEXR ends in its rows: two words, then the A, B, G and R values of each.
+        data = self._file.read_bytes()[-4 * height * (2 + 4 * width) :]
+        self._file.unlink()
+        rows = np.frombuffer(data, "<f4").reshape(height, -1)[:, 2:]
+        return rows.reshape(height, 4, width).transpose(0, 2, 1)[..., ::-1].copy()
+
+
+def _move(thing: Any, matrix: np.ndarray) -> None:
+    thing.matrix_world = matrix.T.tolist()

@@ -1,7 +1,17 @@
 """Scene to dataset: the engines, the store, import and export."""
 
 from .dataset import Dataset, open_dataset
+from .export import export_dataset
 from .importing import import_images
+from .photographs import Photograph, read_photograph
 from .pipeline import render_dataset
 
-__all__ = ["Dataset", "import_images", "open_dataset", "render_dataset"]
+__all__ = [
+    "Dataset",
+    "Photograph",
+    "export_dataset",
+    "import_images",
+    "open_dataset",
+    "read_photograph",
+    "render_dataset",
+]

@@ -112,6 +112,7 @@ class Layout:
             "engine": self.engine,
             "versions": {"eigenpose": version("eigenpose"), **self.versions},
             "model_hash": model and model.digest,
+            "model_source": model and getattr(model, "source", None),
             "center": model and model.center.tolist(),
             "radius": model and model.radius,
             "unit": self.unit,

@@ -32,7 +32,7 @@ class Renderer:
     def __reduce__(self) -> tuple[type, tuple[Scene]]:
         return Renderer, (self.scene,)
 
-    def _engine(self, kind: type) -> Any:
+    def engine(self, kind: type) -> Any:
         with self._lock:
             if kind not in self._engines:
                 self._engines[kind] = kind(self.scene)
@@ -49,7 +49,7 @@ class Renderer:
             return self._render(views)
 
     def _render(self, views: slice) -> dict[str, np.ndarray]:
-        scene, engine = self.scene, self._engine(self._engine_class)
+        scene, engine = self.scene, self.engine(self._engine_class)
         poses = scene.camera_from_object[views]
         if plan := plan_rolls(scene):
             images, mask = shoot_rolls(engine, scene, plan, views)
@@ -58,7 +58,7 @@ class Renderer:
             images, mask = engine.shoot(Shots(scene.lens, poses, lights, scene.samples))
         arrays = {"images": images if scene.color else images[..., 0], "mask": mask}
         if scene.passes:  # a path tracer would average these over the pixel
-            geometry = self._engine(DirectEngine).geometry(scene.lens, poses)
+            geometry = self.engine(DirectEngine).geometry(scene.lens, poses)
             arrays |= {name: getattr(geometry, name) for name in scene.passes}
         return arrays
 
@@ -81,7 +81,7 @@ def _vertex_colors(model: Model) -> np.ndarray:
     return colors
 
 
-def _layout(scene: Scene, image_shape: tuple[int, ...], engine: type[Engine]) -> Layout:
+def _layout(scene: Scene, engine: type[Engine]) -> Layout:
     model, lighting, name = scene.model, scene.lighting, engine_name(scene)
     return Layout(
         name=model.name,
@@ -91,7 +91,7 @@ def _layout(scene: Scene, image_shape: tuple[int, ...], engine: type[Engine]) ->
             **scene.settings(),
         },
         camera_from_object=scene.camera_from_object,
-        image_shape=image_shape,
+        image_shape=scene.image_shape,
         lens=scene.lens,
         views=scene.grid.spec,
         n_rolls=scene.grid.n_rolls,
@@ -126,13 +126,14 @@ def render_dataset(
     `scheduler` is the address of a Dask scheduler whose workers can write to `path`.
     """
     engine = engine_class(engine_name(scene))
-    image_shape = scene.image_shape
     if path is not None:  # before millions of poses are computed
-        check_disk_space(Path(path), 2 * scene.n_views * int(np.prod(image_shape)))
-    layout, renderer = _layout(scene, image_shape, engine), Renderer(scene)
+        check_disk_space(Path(path), 2 * scene.n_views * int(np.prod(scene.image_shape)))
+    renderer = Renderer(scene)
     try:
+        if scheduler is None:  # an engine that cannot start must not cost the user a dataset
+            renderer.engine(engine)
         return fill_dataset(
-            layout,
+            _layout(scene, engine),
             renderer,
             path,
             overwrite=overwrite,

@@ -12,6 +12,8 @@ from ..scenes import EigenposeError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_CONNECT_S = 10
+
 
 def thread_count() -> int:
     """The cores that this process may use, or NUMBA_NUM_THREADS where that is set."""
@@ -85,7 +87,7 @@ def _on_dask(
     import cloudpickle
 
     try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
+        client = Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise EigenposeError(
             f"No Dask scheduler answers at {scheduler}; check the address. ({error})"

@@ -1,10 +1,12 @@
 """Claiming a path for a dataset: create it, resume it or replace it, and never clobber."""
 
+import glob
 import json
 import shutil
 import sys
 import time
 import uuid
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +21,7 @@ from .store import Store, create_array, read_attributes
 # Compressed datasets of real objects take 5 to 30 % of their raw size.
 _LEAST_STORED_SHARE = 0.04
 _WAIT_FOR_OTHERS_S = 3.0
+_DRAFT_LIFETIME_S = 600  # a younger draft may belong to a run that is just starting
 
 
 def check_disk_space(path: Path, raw_bytes: int) -> None:
@@ -68,9 +71,12 @@ def claim_store(
             differences = _differences(store.attrs["scene"], json.loads(json.dumps(layout.scene)))
             if not differences and not start_afresh:
                 if alone:
+                    _sweep(path)
                     _mend(store, layout)
                     _lock(marker, exclusive=False)
                 yield store
+                if _lock(marker, exclusive=True):  # a killed worker may have left half a chunk
+                    _sweep(path)
                 return
             if not overwrite:
                 raise EigenposeError(
@@ -114,6 +120,8 @@ def _create(path: Path, layout: Layout) -> bool:
             zarr.create_group(draft / "model")
         for name in layout.attributes()["arrays"]:
             _create_array(draft, name, layout)
+        with warnings.catch_warnings(action="ignore"):  # Zarr warns with it, and xarray without
+            zarr.consolidate_metadata(draft)
         try:
             with suppress(FileNotFoundError):
                 path.rmdir()
@@ -134,10 +142,18 @@ def _create_array(root: Path, name: str, layout: Layout) -> None:
         create_array(root, name, *layout.view_arrays()[name], layout.views_per_chunk)
 
 
-def _mend(store: Store, layout: Layout) -> None:
-    """Clear away a killed run's half-written files, and restore all but the pixels."""
-    for leftover in store.path.rglob("*.partial"):
+def _sweep(path: Path) -> None:
+    """Clear away the half-written files of killed runs."""
+    for leftover in path.rglob("*.partial"):
         leftover.unlink()
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _DRAFT_LIFETIME_S:
+                shutil.rmtree(draft)
+
+
+def _mend(store: Store, layout: Layout) -> None:
+    """Restore all but the pixels."""
     whole = layout.whole_arrays()
     for name in store.attrs["arrays"]:
         try:

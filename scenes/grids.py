@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -197,3 +199,16 @@ def parse_grid(spec: str, seed: int = 0) -> Grid:
         n_rolls=nodes.n_rolls,
         max_degree=nodes.max_degree,
     )
+
+
+def between(grid: Grid, size: int) -> str:
+    """The spec of at least `size` views that cover what `grid` covers, but miss its nodes.
+
+    Two rings always share their first view.
+    """
+    if grid.kind in ("so3", "random"):
+        return f"random:{size}"
+    # An order with no factor in common puts the nodes elsewhere, as does another tessellation.
+    kind = {"healpix": "gl", "ea": "healpix", "gl": "healpix"}.get(grid.kind, grid.kind)
+    order = next(n for n in count(2) if _KINDS[kind][1](n) >= size and gcd(n, grid.order) == 1)
+    return f"{kind}:{order}{''.join(grid.spec.partition('@')[1:])}"

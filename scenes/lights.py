@@ -31,6 +31,17 @@ class Lighting:
         """Whether rolling the camera only turns the image, leaving the shading as it is."""
         return not self.directions[:, self.on_camera, :2].any()
 
+    @property
+    def fixed_spec(self) -> str:
+        """A spec of the first image's lights that does not depend on the seed."""
+        terms = [
+            "head"
+            if carried and (direction == _TOWARDS_CAMERA).all()
+            else "dir:{},{},{}".format(*direction)
+            for direction, carried in zip(self.directions[0], self.on_camera, strict=True)
+        ]
+        return "+".join(terms)
+
     def in_object_frame(self, rotations: np.ndarray) -> np.ndarray:
         """Directions (n_views, n_images, n_at_once, 3) under camera-from-object `rotations`."""
         turned = self.directions @ rotations[:, None]

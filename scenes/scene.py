@@ -1,7 +1,7 @@
 """Everything that decides a dataset's contents."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .camera import Camera, Lens
 from .errors import EigenposeError
-from .grids import Grid, grid_size, parse_grid
+from .grids import Grid, between, grid_size, parse_grid
 from .lights import Lighting, parse_lights
 from .limits import MAX_IMAGES, MAX_SAMPLES, MAX_VIEW_VALUES, check_limit
 from .material import Material
@@ -89,6 +89,13 @@ class Scene:
         """The pose of every view, (n_views, 4, 4)."""
         rotations = self.grid.rotations(self.model.up)
         return self.camera.poses(rotations, self.model.center, self.model.radius, self.seed)
+
+    def unseen(self) -> "Scene":
+        """A few hundred test images that fall between this scene's views and between its lights."""
+        light_grid = self.lighting.grid
+        lights = self.lighting.fixed_spec if light_grid is None else between(light_grid, 8)
+        views = between(self.grid, 300 if light_grid is None else 60)
+        return replace(self, views=views, lights=lights, passes=(), seed=self.seed + 1)
 
     def settings(self) -> dict[str, Any]:
         """All but the model and the engine, in canonical spelling, as plain data."""

@@ -13,7 +13,7 @@ from ..engine import Frames, Shots
 from . import raster
 from .kernels import BLOCK, BLOCK_SIZE, COLOR, NORMAL, POSITION
 from .mesh import Mesh, pack_mesh
-from .points import collect_points
+from .points import collect_points, make_grey, point_blocks
 from .shading import add_cover, add_light, reflect
 from .shadows import cast_shadows
 
@@ -97,8 +97,7 @@ class DirectEngine:
         normals = np.zeros((*shape, 3), np.float32)
         color = np.zeros((*shape, self._channels), np.float32)
         for n, view, scratch, count in self._trace(lens, camera_from_object, 1):
-            blocks = scratch.points[: -(-count // BLOCK) * BLOCK_SIZE]
-            fields = blocks.reshape(-1, BLOCK_SIZE // BLOCK, BLOCK)[:, : COLOR // BLOCK + 3]
+            fields = point_blocks(scratch.points, count)[:, : COLOR // BLOCK + 3]
             fields = fields.transpose(1, 0, 2).reshape(COLOR // BLOCK + 3, -1)[:, :count]
             position, normal, base = (fields[i // BLOCK :][:3] for i in (POSITION, NORMAL, COLOR))
             pixels, rotation, pose = (
@@ -167,5 +166,7 @@ class DirectEngine:
                     *(scratch.points, scratch.pixels),
                 )
                 self._threads.scratch = scratch
+                if mesh.textures.texels.shape[1] > self._channels:
+                    make_grey(scratch.points, count)
                 if count:
                     yield n, view, scratch, count

@@ -31,7 +31,10 @@ def _changes(corners: np.ndarray) -> np.ndarray:
 
 
 def pack_mesh(surface: Surface, color: bool) -> Mesh:
+    """Colours have three channels if `color` asks for them or grey cannot do without."""
     n_faces = len(surface.faces)
+    # The luminance of a tinted texture is not the product of the two luminances.
+    color = color or bool(np.ptp(surface.colors[surface.texture_ids >= 0], axis=-1).any())
     records = np.empty((n_faces, COLORS + (9 if color else 3)), np.float32)
     planes = np.empty((5, n_faces), np.float32)
     sizes = np.array([texture.srgb.shape[1::-1] for texture in surface.textures] + [(1, 1)])

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ...scenes.color import LUMINANCE
 from .kernels import (
     BLOCK,
+    BLOCK_SIZE,
     COLOR,
     FACE_NORMAL,
     NORMAL,
@@ -112,5 +114,17 @@ def collect_points(
     for spare in range(count, (count + BLOCK - 1) // BLOCK * BLOCK):
         store3(points, slot(spare) + FACE_NORMAL, f32(0), f32(0), f32(0))
         store3(points, slot(spare) + POSITION, f32(0), f32(0), f32(0))
+        store3(points, slot(spare) + COLOR, f32(0), f32(0), f32(0))
         store3(points, slot(spare) + NORMAL, one, f32(0), f32(0))
     return count
+
+
+def make_grey(points: np.ndarray, count: int) -> None:
+    """Put each point's luminance in its first colour channel."""
+    colors = point_blocks(points, count)[:, COLOR // BLOCK :][:, :3]
+    colors[:, 0] = sum(weight * colors[:, k] for k, weight in enumerate(LUMINANCE))
+
+
+def point_blocks(points: np.ndarray, count: int) -> np.ndarray:
+    """The blocks that hold `count` points, as (block, field, point in the block)."""
+    return points[: -(-count // BLOCK) * BLOCK_SIZE].reshape(-1, BLOCK_SIZE // BLOCK, BLOCK)

@@ -34,6 +34,9 @@ class Model:
     name: str = "model"
     path: Path | None = None
     scale: float = 1.0  # `vertices` are the numbers in the file times this
+    source: str | None = (
+        None  # what `load_model` reads it from again: an absolute path, or a sample
+    )
 
     default_engine: ClassVar[str] = "direct"
 

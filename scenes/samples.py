@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from manifold3d import Manifold
 
 PREFIX = "sample:"
-Painted = list[tuple["Manifold", str]]  # solids, each with its colour in hexadecimal sRGB
+Painted = tuple["Manifold", str, dict[int, str]]  # its sRGB colour, and others by original solid
 
 
 def _bracket() -> Painted:
@@ -55,7 +55,7 @@ def _bracket() -> Painted:
         + flat((disc(4, -10, 4.5) + disc(20, 4, 4.5)).hull(), -10, 30)
         + flat((disc(-12, 20, 7) + disc(12, 20, 7) + disc(-12, -4, 7)).hull(), -1, 4)
     )
-    return [(body - cuts, "cfd4da")]
+    return body - cuts, "cfd4da", {}
 
 
 def _mug() -> Painted:
@@ -72,18 +72,26 @@ def _mug() -> Painted:
     rim = Manifold.revolve(CrossSection.circle(2.8, 16).translate((39.6, 94)), 64)
     foot = turned([(24, 1.5), (26, 1.5), (26, 5), (24, 5)], 1.5)
     outside = turned([(0, 15), (25, 15), (31, 120), (0, 120)], 12).trim_by_plane((0, 0, -1), -94)
-    return [(outside + handle + foot, "3f86c4"), (rim, "f2ead8"), (hollow, "f2ead8")]
+    hollow, rim = hollow.as_original(), rim.as_original()
+    cream = dict.fromkeys([hollow.original_id(), rim.original_id()], "f2ead8")
+    return outside + handle + foot - hollow + rim, "3f86c4", cream
+
+
+_SAMPLES = {"bracket": _bracket, "mug": _mug}
 
 
 def sample_model(spec: str) -> Model:
     """The sample that `spec` names, such as "sample:bracket"."""
-    name = spec.removeprefix(PREFIX)
-    if name not in ("bracket", "mug"):
-        raise EigenposeError(f"No sample is called {name!r}; choose bracket or mug.")
-    painted = {"bracket": _bracket, "mug": _mug}[name]()
-    solid = painted[0][0] if name == "bracket" else painted[0][0] - painted[2][0] + painted[1][0]
+    name = spec.removeprefix(PREFIX).strip().lower()
+    if name not in _SAMPLES:
+        raise EigenposeError(f"No sample is called {name!r}; choose {' or '.join(_SAMPLES)}.")
+    solid, color, others = _SAMPLES[name]()
     mesh = solid.to_mesh64()
-    faces = np.array(mesh.tri_verts, np.int64)
-    color = linear_from_srgb(np.frombuffer(bytes.fromhex(painted[0][1]), np.uint8))
-    colors = np.tile(color, (len(faces), 3, 1))
-    return Model(np.array(mesh.vert_properties)[:, :3] / 1000, faces, colors, unit="m", name=name)
+    runs = [list(bytes.fromhex(others.get(run, color))) for run in mesh.run_original_id]
+    colors = np.repeat(
+        linear_from_srgb(np.array(runs, np.uint8)), np.diff(mesh.run_index).astype(int), axis=0
+    )
+    vertices, faces = np.array(mesh.vert_properties)[:, :3] / 1000, np.array(mesh.tri_verts, int)
+    return Model(
+        vertices, faces, colors.reshape(-1, 3, 3), unit="m", name=name, source=PREFIX + name
+    )

@@ -1,51 +1,129 @@
 """Model files in, one reader per format."""
 
+import importlib
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..color import DEFAULT_COLOR, linear_from_srgb
-from ..model import Model, Texture
-from ..samples import sample_model
+from ..errors import EigenposeError
+from ..model import Model
+from ..samples import PREFIX, sample_model
+from .assembly import check_triangles, in_metres
+from .textures import warn
 
-MODEL_SUFFIXES = (".stl", ".obj", ".ply", ".gltf", ".glb")
+# Each names a module here with `read(path)`, imported when a file needs it.
+_READERS = {
+    ".stl": "stl",
+    ".obj": "obj",
+    ".ply": "ply",
+    ".off": "off",
+    ".gltf": "gltf",
+    ".glb": "gltf",
+    ".3mf": "threemf",
+    ".dae": "dae",
+    ".fbx": "fbx",
+    **dict.fromkeys([".step", ".stp", ".iges", ".igs"], "step"),
+    **dict.fromkeys([".usd", ".usda", ".usdc", ".usdz", ".blend"], "blender"),
+}
+MODEL_SUFFIXES = tuple(_READERS)
+_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 
 
-def find_models(folder: Path) -> list[Path]:
-    """The model files in a folder and its subfolders, sorted."""
-    return sorted(p for p in Path(folder).rglob("*") if p.suffix.lower() in MODEL_SUFFIXES)
+def metres_per(unit: str) -> float:
+    if unit not in _METRES:
+        raise EigenposeError(f"The unit must be m, cm, mm, in or ft, not {unit!r}.")
+    return _METRES[unit]
+
+
+def find_models(folder: str | Path) -> list[Path]:
+    """The model files in a folder and its subfolders, sorted; hidden ones are passed over."""
+    return sorted(
+        path
+        for path in Path(folder).rglob("*")
+        if path.suffix.lower() in _READERS
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def _reader_for(path: Path) -> str:
+    if not path.is_file():
+        cause = "is a folder, not a model file" if path.is_dir() else "does not exist"
+        raise EigenposeError(f"{path} {cause}; name a model file, or sample:bracket.")
+    if path.suffix.lower() not in _READERS:
+        known = " ".join(MODEL_SUFFIXES)
+        raise EigenposeError(f"{path} is in no model format that is read; use one of {known}.")
+    if not path.stat().st_size:
+        raise EigenposeError(f"{path} is empty; export it again.")
+    with path.open("rb") as file:
+        if file.read(24) == b"version https://git-lfs.":
+            raise EigenposeError(f"{path} is only a Git LFS pointer; run git lfs pull.")
+    return _READERS[path.suffix.lower()]
 
 
 def _read(path: Path) -> Model:
-    import trimesh
+    try:
+        reader = _reader_for(path)
+    except OSError as error:
+        raise EigenposeError(f"{path} cannot be opened: {error.strerror}.") from error
+    if reader == "blender":
+        from ..blender import read_with_blender as read
+    else:
+        read = importlib.import_module(f".{reader}", __name__).read
+    try:
+        with np.errstate(all="ignore"):  # NaN is refused by name afterwards
+            return read(path)
+    except EigenposeError:
+        raise
+    except EOFError as error:
+        raise EigenposeError(f"{path} is truncated; copy or export it again.") from error
+    except Exception as error:  # each library has its own exceptions for a damaged file
+        cause = " ".join(str(error).split())[:200]
+        if type(error) is not ValueError:
+            cause = f"it is truncated or damaged ({cause})"
+        kind = path.suffix[1:].upper()
+        raise EigenposeError(f"{path} is not valid {kind}: {cause}. Export it again.") from error
 
-    vertices, faces, colors, uv, ids, textures = [], [], [], [], [], []
-    for mesh in trimesh.load_scene(path, process=False).dump():
-        n, material = len(mesh.faces), getattr(mesh.visual, "material", None)
-        image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
-        mapped = image is not None and image.width > 2 and mesh.visual.uv is not None
-        color = np.full((n, 3, 3), 1 if mapped else DEFAULT_COLOR)
-        if mesh.visual.kind == "vertex":
-            color = linear_from_srgb(mesh.visual.vertex_colors[mesh.faces, :3])
-        elif getattr(material, "baseColorFactor", None) is not None:
-            color = np.ones((n, 3, 3)) * material.baseColorFactor[:3] / 255
-        faces.append(mesh.faces + sum(map(len, vertices)))
-        vertices.append(mesh.vertices)
-        colors.append(color)
-        uv.append(mesh.visual.uv[mesh.faces] if mapped else np.zeros((n, 3, 2)))
-        ids.append(np.full(n, len(textures) if mapped else -1))
-        if mapped:
-            textures.append(Texture(np.asarray(image.convert("RGB"))))
-    arrays = (np.array(np.concatenate(parts)) for parts in (vertices, faces, colors, uv, ids))
-    unit, up = ("m", "y") if path.suffix.lower() in (".glb", ".gltf") else (None, "z")
-    return Model(*arrays, tuple(textures), unit, up, path.stem, path)
+
+def _has_area(model: Model) -> bool:
+    for start in range(0, len(model.faces), 4096):
+        a, b, c = model.vertices[model.faces[start : start + 4096].T]
+        if (np.abs(np.cross(b - a, c - a)) > 1e-14 * model.radius**2).any():
+            return True
+    return False
+
+
+def _check(model: Model) -> None:
+    where = model.path or Path(model.name)
+    if not len(model.faces):
+        raise EigenposeError(f"{where} has no faces; export a surface mesh, not points or curves.")
+    check_triangles(len(model.faces), where)
+    if not np.isfinite(model.vertices).all():
+        raise EigenposeError(f"{where} has NaN or infinite coordinates; mend or remove them.")
+    if not _has_area(model):
+        raise EigenposeError(f"{where} has no faces with any area; export it with more digits.")
 
 
 def load_model(source: Model | str | Path, unit: str | None = None, up: str | None = None) -> Model:
-    """Read a model file, or take a model in hand, and apply the user's unit and up axis."""
-    if str(source).startswith("sample:"):
-        source = sample_model(str(source))
-    elif not isinstance(source, Model):
-        source = _read(Path(source))
-    return replace(source, up=up) if up else source
+    """Read a model file or a sample, or take a model in hand, and apply a unit and an up axis.
+
+    `unit` is that of the numbers in the file, in place of any that the file declares.
+    """
+    metres = metres_per(unit) if unit else None
+    if up not in (None, "x", "y", "z"):
+        raise EigenposeError(f"The up axis must be x, y or z, not {up!r}.")
+    if isinstance(source, Model):
+        model = source
+    elif str(source).startswith(PREFIX):
+        model = sample_model(str(source))
+    else:
+        path = Path(source)
+        model = replace(_read(path), name=path.stem, path=path, source=str(path.absolute()))
+    if metres and model.path and _READERS.get(model.path.suffix.lower()) == "step":
+        warn(model.path, f"STEP and IGES files are read in the unit they state, not as {unit}.")
+    elif metres:
+        model = in_metres(model, metres)
+    model = replace(model, up=up) if up else model
+    _check(model)
+    return model

@@ -1,0 +1,38 @@
+"""FBX, binary or text, through ufbx."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ufbx
+
+from ..model import Model
+from .assembly import Finish, in_metres
+from .textures import Textures
+from .ufbx_scene import matrix_of, model_of, opened, owned
+
+
+def _finish(material: Any, textures: Textures) -> Finish:
+    base = material.pbr.base_color
+    finish = Finish(base.value_vec4[:3]) if base.has_value else Finish()
+    texture = owned(base.texture)
+    if not texture or not len(texture.file_textures):
+        return finish
+    file = owned(texture.file_textures[0])
+    u, v = ("clamp" if w == ufbx.WrapMode.CLAMP else "repeat" for w in (file.wrap_u, file.wrap_v))
+    name = file.relative_filename or file.absolute_filename
+    image = textures.get(name, bytes(file.content), (u, v))
+    return Finish(finish.color, image, matrix_of(file.texture_to_uv)[:2, [0, 1, 3]])
+
+
+def read(path: Path) -> Model:
+    data, textures = path.read_bytes(), Textures(path)
+    if not data.startswith(b"Kaydara") and data.count(b"{") > data.count(b"}"):
+        raise EOFError
+    with opened(data, file_format=ufbx.FileFormat.FBX, ignore_animation=True) as scene:
+        model = model_of(scene, path, lambda material: _finish(material, textures))
+        model = in_metres(model, scene.settings.unit_meters)
+        if scene.metadata.exporter in (ufbx.Exporter.BLENDER_BINARY, ufbx.Exporter.BLENDER_ASCII):
+            # Blender declares centimetres and scales its objects by 100 to keep its own numbers.
+            model = replace(model, scale=1.0)
+        return replace(model, up="xxyyzzy"[scene.settings.axes.up])

@@ -1,0 +1,69 @@
+"""Polygons and strips cut into triangles."""
+
+import numpy as np
+
+
+def _clip_ears(outline: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    """Triangles of one concave polygon, wound as it is, padded with empty ones to n - 2."""
+    import mapbox_earcut
+
+    axis = np.abs(normal).argmax()
+    flat = np.ascontiguousarray(outline[:, [(axis + 1) % 3, (axis + 2) % 3]])
+    found = mapbox_earcut.triangulate_float64(flat, np.array([len(flat)], np.uint32)).reshape(-1, 3)
+    a, b, c = outline[found.T]
+    triangles = np.zeros((len(outline) - 2, 3), int)
+    triangles[: len(found)] = (
+        found if np.cross(b - a, c - a).sum(0) @ normal > 0 else found[:, ::-1]
+    )
+    return triangles
+
+
+def _cut(outlines: np.ndarray) -> np.ndarray:
+    """Triangles (n, size - 2, 3) of polygons (n, size, 3), as positions along each outline."""
+    n, size = outlines.shape[:2]
+    outlines = outlines - outlines[:, :1]
+    fan = np.stack([np.zeros(size - 2, int), np.arange(1, size - 1), np.arange(2, size)], axis=1)
+    blades = np.cross(outlines[:, 1:-1], outlines[:, 2:])
+    normals = blades.sum(axis=1)
+    folded = (np.einsum("nki,ni->nk", blades, normals) < 0).any(axis=1)
+    triangles = np.tile(fan, (n, 1, 1))
+    if size == 4:
+        triangles[folded] = (fan + 1) % 4
+    else:
+        for i in np.flatnonzero(folded):
+            triangles[i] = _clip_ears(outlines[i], normals[i])
+    return triangles
+
+
+def triangulate(
+    vertices: np.ndarray, indices: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut polygons, concave ones too, whose vertex `indices` follow one another.
+
+    Returns each triangle's three positions in `indices`, and the polygon that it came from.
+    A polygon of n vertices gives n - 2 triangles; points and lines give none.
+    """
+    check_indices(indices, len(vertices))
+    if (sizes == 3).all():
+        return np.arange(len(indices)).reshape(-1, 3), np.arange(len(sizes))
+    sizes = sizes.astype(np.int64)
+    counts = np.maximum(sizes - 2, 0)
+    starts, rows = np.cumsum(sizes) - sizes, np.cumsum(counts) - counts
+    corners = np.empty((counts.sum(), 3), np.int64)
+    for size in np.unique(sizes[counts > 0]):
+        first = starts[sizes == size, None]
+        cut = _cut(vertices.take(indices[first + np.arange(size)], axis=0))
+        corners[rows[sizes == size, None] + np.arange(size - 2)] = first[..., None] + cut
+    return corners, np.repeat(np.arange(len(sizes)), counts)
+
+
+def strip_triangles(indices: np.ndarray) -> np.ndarray:
+    """The triangles of a strip, all wound alike."""
+    triangles = np.stack([indices[:-2], indices[1:-1], indices[2:]], axis=1)
+    triangles[1::2] = triangles[1::2, ::-1]
+    return triangles
+
+
+def check_indices(indices: np.ndarray, n_vertices: int) -> None:
+    if indices.size and not 0 <= indices.min() <= indices.max() < n_vertices:
+        raise ValueError(f"a face names a vertex that is not among its {n_vertices:,}")

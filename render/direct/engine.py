@@ -13,11 +13,11 @@ from ..engine import Frames, Shots
 from . import raster
 from .kernels import BLOCK, BLOCK_SIZE, COLOR, NORMAL, POSITION
 from .mesh import Mesh, pack_mesh
-from .points import collect_points, make_grey, point_blocks
+from .points import collect_samples, describe_points, make_grey, point_blocks
 from .shading import add_cover, add_light, reflect
 from .shadows import cast_shadows
 
-_BAND_SAMPLES = 2**18  # traced at once: bounds the memory for any image size and sample count
+_BAND_SAMPLES = 300_000  # traced at once: bounds the memory for any image size and sample count
 _TEXEL_PER_SAMPLE = 0.8  # the widest that a filtered texel gets, in sample spacings
 
 
@@ -144,26 +144,27 @@ class DirectEngine:
         self, lens: Lens, poses: np.ndarray, samples: int
     ) -> Iterator[tuple[int, np.ndarray, _Scratch, int]]:
         """For each band of each view: its index and row, and the scratch that has its points."""
-        mesh = self._mesh
+        mesh, stride = self._mesh, lens.width + raster.PADDING
         # Every band passes over all the faces, so a large mesh gets large bands.
-        size = max(_BAND_SAMPLES, min(2 * len(mesh.faces), 2**22), lens.width * samples)
+        size = max(_BAND_SAMPLES, min(2 * len(mesh.faces), 2**22), stride * samples)
         scratch = getattr(self._threads, "scratch", None)
         if scratch is None or scratch.size < size:
             scratch = self._threads.scratch = _Scratch(mesh, size)
-        rows = min(size // (lens.width * samples), lens.height)
-        offsets = np.tile(raster.sample_offsets(samples), rows)
+        rows = min(size // (stride * samples), lens.height)
+        offsets = np.tile(raster.sample_offsets(samples), rows + raster.LANES)
         for n, view in enumerate(self._views(lens, poses, samples)):
             for row in range(0, lens.height, rows):
                 first, n_lines = row * samples, min(rows, lens.height - row) * samples
-                keys = scratch.keys[: n_lines * lens.width].reshape(n_lines, -1)
+                keys = scratch.keys[: n_lines * stride].reshape(n_lines, -1)
                 # Until its points are collected the scratch is dirty, and an interrupt drops it.
                 self._threads.scratch = None
                 box = raster.rasterize(
                     *mesh[:3], view, first, offsets, scratch.placed, scratch.chosen, keys
                 )
-                count = collect_points(
-                    *(mesh.records, *mesh.textures, view, first, samples, offsets, keys, box),
-                    *(scratch.points, scratch.pixels),
+                found = scratch.points, scratch.pixels, scratch.lit
+                count = collect_samples(first, samples, offsets, keys, box, *found)
+                describe_points(
+                    mesh.records, *mesh.textures, view, count, scratch.points, scratch.lit
                 )
                 self._threads.scratch = scratch
                 if mesh.textures.texels.shape[1] > self._channels:

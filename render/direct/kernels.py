@@ -12,7 +12,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 # no crack. `fast` lets LLVM reorder and fuse, for shading.
 exact: Decorator = njit(nogil=True, cache=True, error_model="numpy")
 fast: Decorator = njit(nogil=True, cache=True, error_model="numpy", fastmath=True)
-inline: Decorator = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)
+inline: Decorator = njit(forceinline=True, _nrt=False, error_model="numpy", no_cpython_wrapper=True)
 
 f32: Any = np.float32
 # Numba tests every signed index for wrap-around; an unsigned one costs nothing.

@@ -7,6 +7,7 @@ from .kernels import (
     BLOCK,
     BLOCK_SIZE,
     COLOR,
+    DIFFUSE,
     FACE_NORMAL,
     NORMAL,
     POSITION,
@@ -14,6 +15,7 @@ from .kernels import (
     f32,
     fast,
     inline,
+    load3,
     slot,
     store3,
 )
@@ -26,12 +28,18 @@ from .raster import (
     EMPTY,
     EYE,
     NEARNESS,
+    PADDING,
     SCALE_X,
     SCALE_Y,
     SHIFT_X,
     SHIFT_Y,
 )
-from .textures import N_LEVELS, blend, footprint
+from .textures import N_LEVELS, blend, locate
+
+
+@inline
+def _three(records: np.ndarray, face: int, k: int) -> tuple[float, float, float]:
+    return records[face, at(k)], records[face, at(k + 1)], records[face, at(k + 2)]
 
 
 @inline
@@ -40,11 +48,7 @@ def _dot(records: np.ndarray, face: int, k: int, x: float, y: float, z: float) -
 
 
 @fast
-def collect_points(
-    records: np.ndarray,
-    texels: np.ndarray,
-    levels: np.ndarray,
-    view: np.ndarray,
+def collect_samples(
     first_line: int,
     samples: int,
     offsets: np.ndarray,
@@ -52,71 +56,98 @@ def collect_points(
     box: tuple[int, int, int, int],
     points: np.ndarray,
     pixels: np.ndarray,
+    faces: np.ndarray,
 ) -> int:
-    """List every covered sample's surface point and pixel, and leave `keys` empty again."""
-    width, channels, one = keys.shape[1], texels.shape[1], f32(1)
-    per_column, per_line = one / view[SCALE_X], one / view[SCALE_Y]
-    per_step, nearness, blur = one / view[DEPTH_SCALE], view[NEARNESS], view[BLUR]
-    r0, r1, r2, r3, r4 = view[0], view[1], view[2], view[3], view[4]
-    r5, r6, r7, r8 = view[5], view[6], view[7], view[8]
-    eye_x, eye_y, eye_z, eye_w = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
-    shift_x, shift_y = view[SHIFT_X], view[SHIFT_Y]
-    count = 0
+    """List the covered samples, with column, line and depth as POSITION, and empty `keys`."""
+    count, width = 0, keys.shape[1] - PADDING
     for row in range(max(box[0], 0), box[1]):
-        down = (f32(first_line + row) - view[CENTER_Y]) * per_line
-        start_x = offsets[row] - view[CENTER_X]
+        line, offset = f32(first_line + row), offsets[row]
         first_pixel = (first_line + row) // samples * width
         for column in range(max(box[2], 0), box[3]):
             key = keys[row, column]
-            if key == EMPTY:
-                continue
-            keys[row, column] = EMPTY
-            face, depth = at(key & 0xFFFFFFFF), f32(key >> 32) * per_step
-            spread = one / (one - depth * nearness)
-            qx = (f32(column) + start_x) * per_column * spread - shift_x
-            qy, qz = down * spread - shift_y, depth * spread
-            x, y, z = (
-                r0 * qx + r3 * qy + r6 * qz,
-                r1 * qx + r4 * qy + r7 * qz,
-                r2 * qx + r5 * qy + r8 * qz,
-            )
-            dx = x - records[face, CORNER]
-            dy = y - records[face, CORNER + 1]
-            dz = z - records[face, CORNER + 2]
+            if key != EMPTY:
+                keys[row, column] = EMPTY
+                store3(points, slot(count) + POSITION, f32(column) + offset, line, f32(key >> 32))
+                pixels[at(count)], faces[at(count)] = first_pixel + column, key & 0xFFFFFFFF
+                count += 1
+    return count
+
+
+@fast
+def describe_points(
+    records: np.ndarray,
+    texels: np.ndarray,
+    levels: np.ndarray,
+    view: np.ndarray,
+    count: int,
+    points: np.ndarray,
+    faces: np.ndarray,
+) -> None:
+    """Give each listed sample its position, normals and colour, in the object's frame.
+
+    Several short loops per block, not one long one, so that their cache misses overlap.
+    """
+    channels, one = min(texels.shape[1], 3), f32(1)
+    per_column, per_line = one / view[SCALE_X], one / view[SCALE_Y]
+    per_step, nearness, blur = one / view[DEPTH_SCALE], view[NEARNESS], view[BLUR]
+    center_x, center_y, shift_x, shift_y = (
+        view[CENTER_X],
+        view[CENTER_Y],
+        view[SHIFT_X],
+        view[SHIFT_Y],
+    )
+    r0, r1, r2, r3, r4, r5, r6, r7, r8 = view[:9]
+    eye_x, eye_y, eye_z, eye_w = view[EYE : EYE + 4]
+    corners, shares = np.empty((BLOCK, 4), np.int64), np.empty((BLOCK, 2), np.float32)
+    for block in range((count + BLOCK - 1) // BLOCK):
+        first, size = block * BLOCK_SIZE, min(count - block * BLOCK, BLOCK)
+        for j in range(BLOCK):
+            column, line, depth = load3(points, first + j + POSITION)
+            spread = one / (one - depth * per_step * nearness)
+            qx = (column - center_x) * per_column * spread - shift_x
+            qy, qz = (line - center_y) * per_line * spread - shift_y, depth * per_step * spread
+            x, y = r0 * qx + r3 * qy + r6 * qz, r1 * qx + r4 * qy + r7 * qz
+            store3(points, first + j + POSITION, x, y, r2 * qx + r5 * qy + r8 * qz)
+        for j in range(size):
+            i, face = first + j, faces[at(block * BLOCK + j)]
+            x, y, z = load3(points, i + POSITION)
+            ax, ay, az = _three(records, face, CORNER)
+            gx, gy, gz = _three(records, face, PLANE_NORMAL)
+            dx, dy, dz = x - ax, y - ay, z - az
             s = min(max(_dot(records, face, TO_SECOND, dx, dy, dz), f32(0)), one)
             t = min(max(_dot(records, face, TO_THIRD, dx, dy, dz), f32(0)), one - s)
-            gx, gy = records[face, PLANE_NORMAL], records[face, PLANE_NORMAL + 1]
-            gz = records[face, PLANE_NORMAL + 2]
             above = gx * dx + gy * dy + gz * dz  # rounding only, but shadows would show it
             facing = gx * (eye_x - eye_w * x) + gy * (eye_y - eye_w * y) + gz * (eye_z - eye_w * z)
-            side = one if facing >= 0 else -one
-            i = slot(count)
+            side = np.copysign(one, facing)
             store3(points, i + POSITION, x - above * gx, y - above * gy, z - above * gz)
             store3(points, i + FACE_NORMAL, side * gx, side * gy, side * gz)
             for k in range(3):
-                normal = _dot(records, face, NORMALS + 3 * k, one, s, t)
-                points[at(i + NORMAL + k * BLOCK)] = side * normal
+                points[at(i + NORMAL + k * BLOCK)] = side * _dot(
+                    records, face, NORMALS + 3 * k, one, s, t
+                )
+            points[at(i + COLOR)] = _dot(records, face, COLORS, one, s, t)
+            if channels == 3:
+                points[at(i + COLOR + BLOCK)] = _dot(records, face, COLORS + 3, one, s, t)
+                points[at(i + COLOR + 2 * BLOCK)] = _dot(records, face, COLORS + 6, one, s, t)
+            shares[j, 0], shares[j, 1] = s, t
+        for j in range(size if len(levels) else 0):
+            face, s, t = faces[at(block * BLOCK + j)], shares[j, 0], shares[j, 1]
             texture = np.int64(records[face, TEXTURE])
-            if texture < 0:
-                for k in range(min(channels, 3)):
-                    color = _dot(records, face, COLORS + 3 * k, one, s, t)
-                    points[at(i + COLOR + k * BLOCK)] = color
-            else:
+            corners[j, 0] = -1
+            if texture >= 0:
                 level = np.int64(min(max(records[face, DETAIL] + blur, f32(0)), f32(N_LEVELS - 1)))
                 u, v = _dot(records, face, UV, one, s, t), _dot(records, face, UV + 3, one, s, t)
-                four = footprint(levels, texture * N_LEVELS + level, u, v)
-                for k in range(min(channels, 3)):
-                    color = _dot(records, face, COLORS + 3 * k, one, s, t)
-                    points[at(i + COLOR + k * BLOCK)] = color * blend(texels, four, k)
-            pixels[at(count)] = first_pixel + column
-            count += 1
-    # The rest of the last block gets no face normal, so that no light can reach it.
-    for spare in range(count, (count + BLOCK - 1) // BLOCK * BLOCK):
-        store3(points, slot(spare) + FACE_NORMAL, f32(0), f32(0), f32(0))
-        store3(points, slot(spare) + POSITION, f32(0), f32(0), f32(0))
-        store3(points, slot(spare) + COLOR, f32(0), f32(0), f32(0))
-        store3(points, slot(spare) + NORMAL, one, f32(0), f32(0))
-    return count
+                locate(levels, texture * N_LEVELS + level, u, v, corners, shares, j)
+        for k in range(channels if len(levels) else 0):
+            for j in range(size):
+                if corners[j, 0] >= 0:
+                    points[at(first + j + COLOR + k * BLOCK)] *= blend(
+                        texels, corners, shares, j, k
+                    )
+        # The rest of the last block gets no face normal, so that no light can reach it.
+        for j in range(size, BLOCK):
+            for field in range(DIFFUSE // BLOCK):
+                points[at(first + j + field * BLOCK)] = 0
 
 
 def make_grey(points: np.ndarray, count: int) -> None:

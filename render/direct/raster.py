@@ -9,10 +9,13 @@ from functools import cache
 from math import gcd
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .kernels import at, exact, f32, faces_towards
 
 EMPTY = np.iinfo(np.int64).max
+LANES = 16  # scan lines taken at once
+PADDING = 8  # unused keys on each line: lines a power of two apart would share cache sets
 DEPTH_STEPS = 2.0**30  # a key's depth runs from minus to plus this over the bounding sphere
 
 # A view, as one row of float32: rotation (9), then these. With q the rotated point,
@@ -58,7 +61,8 @@ def rasterize(
     keys: np.ndarray,
 ) -> tuple[int, int, int, int]:
     """Lower `keys` (line, column) to the nearest face. Returns the box that may have changed."""
-    n_lines, width = keys.shape
+    n_lines, width = len(keys), keys.shape[1] - PADDING
+    spans = np.empty(3 * LANES, np.float32)
     left, right, top, bottom = f32(width), f32(0), f32(np.inf), f32(-np.inf)
     for i in range(vertices.shape[1]):
         x, y, z = vertices[0, i], vertices[1, i], vertices[2, i]
@@ -93,26 +97,35 @@ def rasterize(
         gap = xb - xa - (yb - ya) * slope_ac
         sink = (db - da - (yb - ya) * sink_ac) / (gap if abs(gap) > f32(1e-12) else f32(1))
         nearest, farthest = min(da, db, dc), max(da, db, dc)
-        for line in range(start, stop):
-            y, row = f32(line), at(line - first_line)
-            long_edge = xa + (y - ya) * slope_ac
-            upper, lower = xa + (y - ya) * slope_ab, xb + (y - yb) * slope_bc
-            short_edge = upper if y < yb else lower
-            offset = offsets[row]
-            begin = np.ceil(max(min(long_edge, short_edge) - offset, f32(0)))
-            end = np.ceil(min(max(long_edge, short_edge) - offset, last))
-            depth = da + (y - ya) * sink_ac + (begin + offset - long_edge) * sink
-            # Most spans hold one sample or none, and a branch on which would be mispredicted.
-            column = np.int64(min(begin, last - f32(1)))
-            key = np.int64(min(max(depth, nearest), farthest)) << 32 | face
-            key |= -np.int64(end <= begin) & EMPTY
-            key &= EMPTY | -np.int64(end > begin)
-            keys[row, at(column)] = min(keys[row, at(column)], key)
-            if end > begin + f32(1):
-                for step in range(1, np.int64(end - begin)):
-                    further = min(max(depth + f32(step) * sink, nearest), farthest)
-                    i = at(column + step)
-                    keys[row, i] = min(keys[row, i], np.int64(further) << 32 | face)
+        for group in range(start, stop, LANES):
+            # Most lines miss a small or thin face. A vectorised pass notes the others as bits.
+            hits, row, y0 = np.int32(0), group - first_line, f32(group)
+            for lane in range(LANES):
+                y = y0 + f32(np.int32(lane))
+                long_edge = xa + (y - ya) * slope_ac
+                upper, lower = xa + (y - ya) * slope_ab, xb + (y - yb) * slope_bc
+                short_edge = upper if y < yb else lower
+                offset = offsets[at(row + lane)]
+                begin = np.ceil(max(min(long_edge, short_edge) - offset, f32(0)))
+                end = np.ceil(min(max(long_edge, short_edge) - offset, last))
+                spans[lane], spans[LANES + lane] = begin, end
+                spans[2 * LANES + lane] = (
+                    da + (y - ya) * sink_ac + (begin + offset - long_edge) * sink
+                )
+                hits = np.int32(hits | (begin < end) << lane)
+            hits &= (1 << min(stop - group, LANES)) - 1
+            while hits:
+                lane = trailing_zeros(hits)
+                hits &= hits - 1
+                column, end = np.int64(spans[at(lane)]), np.int64(spans[at(LANES + lane)])
+                depth, line = spans[at(2 * LANES + lane)], at(row + lane)
+                while True:
+                    key = np.int64(min(max(depth, nearest), farthest)) << 32 | face
+                    keys[line, at(column)] = min(keys[line, at(column)], key)
+                    column += 1
+                    if column >= end:
+                        break
+                    depth = spans[at(2 * LANES + lane)] + (f32(column) - spans[at(lane)]) * sink
     return (
         int(min(max(top, low), high)) - first_line,
         int(min(max(bottom + f32(1), low), high)) - first_line,

@@ -88,19 +88,28 @@ def _neighbours(position: float, size: int, wrap: int) -> tuple[int, int, float]
 
 
 @inline
-def footprint(levels: np.ndarray, row: int, u: float, v: float) -> tuple:
-    """The four texels round (u, v) on one level, and the shares of the right and the lower."""
+def locate(
+    levels: np.ndarray,
+    row: int,
+    u: float,
+    v: float,
+    corners: np.ndarray,
+    shares: np.ndarray,
+    j: int,
+) -> None:
+    """Note at `j` the four texels round (u, v), and the shares of the right and lower ones."""
     first, width = levels[at(row), 0], levels[at(row), 1]
-    x0, x1, right = _neighbours(u, width, levels[at(row), 3])
-    y0, y1, lower = _neighbours(f32(1) - v, levels[at(row), 2], levels[at(row), 4])
+    x0, x1, shares[j, 0] = _neighbours(u, width, levels[at(row), 3])
+    y0, y1, shares[j, 1] = _neighbours(f32(1) - v, levels[at(row), 2], levels[at(row), 4])
     top, bottom = first + y0 * width, first + y1 * width
-    return at(top + x0), at(top + x1), at(bottom + x0), at(bottom + x1), right, lower
+    corners[j, 0], corners[j, 1] = top + x0, top + x1
+    corners[j, 2], corners[j, 3] = bottom + x0, bottom + x1
 
 
 @inline
-def blend(texels: np.ndarray, four: tuple, channel: int) -> float:
-    a, b, c, d, right, lower = four
-    top_left, bottom_left = f32(texels[a, channel]), f32(texels[c, channel])
-    top = top_left + right * (f32(texels[b, channel]) - top_left)
-    bottom = bottom_left + right * (f32(texels[d, channel]) - bottom_left)
-    return (top + lower * (bottom - top)) * f32(1 / 65534)
+def blend(texels: np.ndarray, corners: np.ndarray, shares: np.ndarray, j: int, k: int) -> float:
+    """Channel `k` of the texture at the place that `locate` noted."""
+    a, b = f32(texels[at(corners[j, 0]), k]), f32(texels[at(corners[j, 1]), k])
+    c, d = f32(texels[at(corners[j, 2]), k]), f32(texels[at(corners[j, 3]), k])
+    top, bottom = a + shares[j, 0] * (b - a), c + shares[j, 0] * (d - c)
+    return (top + shares[j, 1] * (bottom - top)) * f32(1 / 65534)

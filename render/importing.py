@@ -1,7 +1,6 @@
 """A folder of photographs with known poses, made into a dataset."""
 
 import hashlib
-import re
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,8 +14,9 @@ from ..scenes.grids import grid_size
 from .dataset import Dataset
 from .export.folder import read_manifest
 from .filling import fill_dataset
+from .image_files import list_images, read_picture
 from .layout import Layout, chunk_slices
-from .photographs import IMAGE_SUFFIXES, read_photograph, read_picture
+from .photographs import read_photograph
 from .pose_table import PoseTable, read_pose_table
 from .store import read_attributes
 from .workers import run_tasks
@@ -55,7 +55,7 @@ def import_images(
     if size is not None and size < 1:
         raise EigenposeError(f"The size must be at least 1, not {size}.")
     exported = (read_manifest(Path(poses).parent if poses else folder) or {}).get("dataset", {})
-    up = up or exported.get("up", "z")
+    up = up or str(exported.get("up", "z"))
     table = _listed(folder, Path(poses), up) if poses else _on_grid(folder, str(views), up)
     if masks is None and not any(table.masks) and (folder / "masks").is_dir():
         masks = folder / "masks"
@@ -67,30 +67,10 @@ def import_images(
         grid = parse_grid(views)
     shape = read_picture(table.files[0]).pixels.shape[:2]
     longest = size or (max(shape) if exported else DEFAULT_LONGEST_SIDE)
-    color = exported.get("color", False) if color is None else color
+    color = bool(exported.get("color")) if color is None else color
     reader = _Reader(table, shape, min(-(-max(shape) // longest), min(shape)), color)
     layout = _layout(folder.resolve().name, reader, grid, up, exported)
     return _fill(layout, reader, None if path is None else Path(path), overwrite)
-
-
-def natural_key(name: str) -> list[Any]:
-    """Sorts `a5` before `a10`, `a7.25` before `a7.5`, and `a_-10` before `a_-5`."""
-    parts = re.split(r"((?:(?<![^_ ])-)?[0-9]+(?:\.[0-9]+)?)", name.casefold())
-    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def list_images(folder: Path) -> list[Path]:
-    """The image files of one folder in natural order, without hidden ones."""
-    if not folder.is_dir():
-        raise EigenposeError(f"{folder} is not a folder; name one that holds images.")
-    files = [
-        file
-        for file in folder.iterdir()
-        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".")
-    ]
-    if not files:
-        raise EigenposeError(f"{folder} holds no PNG or JPEG images; name the folder that does.")
-    return sorted(files, key=lambda file: (natural_key(file.stem), file.name))
 
 
 def _on_grid(folder: Path, views: str, up: str) -> PoseTable:
@@ -194,7 +174,7 @@ class _Reader:
             return image
         height, width = self.image_shape[1:3]
         rows = image[: height * step].reshape(height, step, -1, *image.shape[2:]).mean(axis=1)
-        return sum(rows[:, start : width * step : step] for start in range(step)) / np.float32(step)
+        return np.mean([rows[:, start : width * step : step] for start in range(step)], axis=0)
 
 
 def _digest(files: list[str]) -> str:
@@ -228,7 +208,7 @@ def _layout(
         table.camera_from_object,
         shape,
         lens,
-        views=grid and grid.spec,
+        views=grid.spec if grid else None,
         n_rolls=grid.n_rolls if grid else 1,
         unit=exported.get("unit"),
         up=up,

@@ -1,20 +1,13 @@
 """Photographs as the rest of eigenpose wants them: linear light on black, with a coverage mask."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..scenes import EigenposeError, linear_from_srgb, srgb_from_linear
-from ..scenes.limits import check_limit
+from .image_files import read_picture
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
-MAX_PHOTOGRAPH_PIXELS = 80_000_000
 # Levels are sRGB, from 0 to 255.
 _DARK_LEVEL = 64
 _NOISE_LEVELS = 14  # what JPEG ringing and the sheen of a black cloth add to a background
@@ -27,53 +20,6 @@ _CURE = "give a mask, or an image with an alpha channel"
 class Photograph(NamedTuple):
     image: np.ndarray  # (y, x) or (y, x, 3) float32, linear, black outside the object
     mask: np.ndarray  # (y, x) float32, the share of each pixel that the object covers
-
-
-class Picture(NamedTuple):
-    """An image file's pixels, upright, before anything is picked out."""
-
-    pixels: np.ndarray  # (y, x) or (y, x, 3): uint8 sRGB, or linear float32
-    alpha: np.ndarray | None  # (y, x) float32; None if the whole picture is opaque
-    lossy: bool
-
-
-@contextmanager
-def open_image(path: str | Path) -> Iterator["Image"]:
-    """Pillow's image, whose faults inside the block become errors that name the file."""
-    from PIL import Image
-
-    try:
-        with Image.open(path) as image:
-            check_limit(f"pixels in {path}", image.width * image.height, MAX_PHOTOGRAPH_PIXELS)
-            yield image
-    except EigenposeError:
-        raise
-    except FileNotFoundError:
-        raise EigenposeError(f"{path} does not exist; check the path.") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise EigenposeError(
-            f"{path} cannot be read as an image ({error}); give a whole PNG or JPEG file."
-        ) from None
-
-
-def read_picture(path: str | Path) -> Picture:
-    """Decode an image file. Whole numbers, of 8 or 16 bits, are sRGB; floats are linear."""
-    from PIL import ImageOps
-
-    with open_image(path) as image:
-        lossy = image.format in ("JPEG", "MPO", "WEBP")
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode == "F":
-            return Picture(np.array(image), None, lossy)
-        if image.mode.startswith("I"):
-            return Picture(linear_from_srgb(np.asarray(image) / np.float32(65535)), None, lossy)
-        mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-        if not image.has_transparency_data:
-            return Picture(np.asarray(image.convert(mode)), None, lossy)
-        image = image.convert(f"{mode}A")
-        alpha = np.asarray(image.getchannel("A"))
-        share = alpha / np.float32(255) if alpha.min() < 255 else None
-        return Picture(np.asarray(image.convert(mode)), share, lossy)
 
 
 def read_mask(path: str | Path) -> np.ndarray:
@@ -218,18 +164,30 @@ def _tidied(inside: np.ndarray) -> np.ndarray:
     """Drop dust from the background, and take in dark print and stripes on the object."""
     from scipy import ndimage
 
-    parts = ndimage.label(inside, np.ones((3, 3)))[0]  # pyright: ignore[reportIndexIssue]
+    parts = _numbered(inside, np.ones((3, 3)))
     areas = np.bincount(parts.ravel(), minlength=2)
     areas[0] = 0
-    inside = (areas >= max(16, _SPECK_SHARE * areas.max()))[parts]
     reach = round(_STRIPE_SHARE * areas.max() ** 0.5 / 2)
+    kept = areas >= max(16, _SPECK_SHARE * areas.max())
+    # A small part close to a large one is a bright spot on something dark: a hub in a tyre.
+    kept[parts[inside & ndimage.maximum_filter(kept[parts], 4 * reach + 1)]] = True
+    inside = (kept & (areas >= 6))[parts]
     grown = ndimage.maximum_filter(np.pad(inside, reach + 1), 2 * reach + 1)
     frame = slice(reach + 1, -reach - 1)
     inside = ndimage.minimum_filter(grown, 2 * reach + 1)[frame, frame]
-    gaps = ndimage.label(~inside)[0]  # pyright: ignore[reportIndexIssue]
+    gaps = _numbered(~inside)
     filled = np.bincount(gaps.ravel()) < _SPECK_SHARE * areas.max()
     filled[_border(gaps)] = False
     return inside | filled[gaps]
+
+
+def _numbered(pixels: np.ndarray, neighbours: np.ndarray | None = None) -> np.ndarray:
+    """A number from 1 up for each connected part of `pixels`."""
+    from scipy import ndimage
+
+    numbers = np.empty(pixels.shape, np.int32)
+    ndimage.label(pixels, neighbours, numbers)
+    return numbers
 
 
 def _soften(inside: np.ndarray, light: np.ndarray) -> np.ndarray:

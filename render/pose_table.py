@@ -23,6 +23,7 @@ _COLUMNS = {
 }
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_GROUPED = re.compile(r"[-+]?[0-9]{1,3}([,.'\s])[0-9]{3}(?:\1[0-9]{3})*(?!\1)[,.][0-9]+")
 _ROUNDING = 0.02  # how far from a rotation two typed decimals can leave one
 
 
@@ -48,8 +49,10 @@ class _Table:
         self.lines: list[int] = []
         for cells in reader:
             cells = [cell.strip() for cell in cells]
-            if not any(cells) or cells[0].startswith("# ") or _names(cells) == self.header:
+            if not any(cells) or cells[0].startswith("# "):
                 continue
+            if _names(cells[:1]) == self.header[:1] and _names(cells) == self.header:
+                continue  # two files joined
             self.lines.append(start + 1 + reader.line_num)
             self.rows.append(cells + [""] * (len(self.header) - len(cells)))
             if any(cells[len(self.header) :]):
@@ -97,7 +100,8 @@ class _Table:
             # No angle reaches a thousand degrees, so there a comma can only be a decimal mark.
             if _MAYBE_THOUSANDS.fullmatch(cell) and name in (*TRANSLATION, *INTRINSICS):
                 raise self.error(row, f"{name} {cell!r} reads two ways; use a decimal point")
-            plain = cell.replace(",", ".").replace("\u2212", "-").removesuffix("\u00b0")
+            plain = cell.replace(grouped[1], "") if (grouped := _GROUPED.fullmatch(cell)) else cell
+            plain = plain.replace(",", ".").replace("\u2212", "-").removesuffix("\u00b0")
             if not _NUMBER.fullmatch(plain) or not np.isfinite(float(plain)):
                 raise self.error(row, f"{name} is {cell!r}; write a plain number, such as -1.5")
             values[row] = float(plain)

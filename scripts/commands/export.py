@@ -1,0 +1,33 @@
+"""`eigenpose export`."""
+
+import argparse
+
+from . import Outcome
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("dataset", metavar="DATASET")
+    add("-o", "--output", metavar="DIR", required=True, help="a new or empty folder")
+    add(
+        "--format",
+        metavar="png|bop|nerf",
+        type=str.lower,
+        default="png",
+        help="images, masks and a poses CSV (the default); a BOP set; or a NeRF set",
+    )
+    add("--backgrounds", metavar="DIR", help="pictures to put behind the object (png and bop)")
+    add("--seed", metavar="N", type=int, default=0, help="for the choice of backgrounds (0)")
+    add("--unit", metavar="m|cm|mm|in|ft", help="bop: the model's unit, if `render` had none")
+    add("--overwrite", action="store_true", help="replace an earlier export")
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from ...render import open_dataset
+    from ...render.export import export_dataset
+
+    dataset = open_dataset(args.dataset)
+    options = {name: getattr(args, name) for name in ("backgrounds", "seed", "unit", "overwrite")}
+    export_dataset(dataset, args.output, args.format, **options)
+    data = {"folder": args.output, "format": args.format, "images": len(dataset)}
+    return Outcome(data, f"Exported {len(dataset):,} images as {args.format} to {args.output}")

@@ -1,0 +1,135 @@
+"""The figures that show how large the pose errors are, and where they happen."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...decomposition import Eigenspace
+from ...decomposition.pose import evaluate
+from ...render import Dataset
+from ...scenes import angles_from_rotation, srgb_from_linear
+from .charts import Chart, linear_axis, log_axis, sphere_map
+from .evidence import Trial, image_poses
+from .figure import Figure, Tile, picture, some
+from .verdict import RIGHT_DEG, degrees, equivalent
+
+_MOST_DOTS = 2000
+_WORST = 6
+_GRADES = {
+    "fine": "under 1\u00b0",
+    "fair": f"1 to {RIGHT_DEG}\u00b0",
+    "poor": f"{RIGHT_DEG} to 15\u00b0",
+    "alike": "equivalent by symmetry",
+    "wrong": "over 15\u00b0, or another object",
+}
+
+
+def _grades(trial: Trial) -> np.ndarray:
+    """Each query's index into `_GRADES`."""
+    grades = np.array([0, 1, 2, 4])[np.searchsorted([1, RIGHT_DEG, 15], trial.error_deg)]
+    return np.where(equivalent(trial), 3, np.where(trial.recognized, grades, 4))
+
+
+def _map(trial: Trial, ranks: np.ndarray, words: dict[str, str]) -> dict:
+    """Every query at its true direction, with the higher ranks drawn on top."""
+    shown = some(len(ranks), _MOST_DOTS)
+    shown = shown[np.argsort(ranks[shown], kind="stable")]
+    styles, up = np.array(list(words))[ranks[shown]].tolist(), trial.space.objects[0].up
+    azimuth, colatitude, roll = angles_from_rotation(trial.true_rotations[shown], up)
+    if np.ptp(colatitude) < 1e-3:  # a ring is a line on the sphere, and reads better unrolled
+        name, angle = ("roll", roll) if np.ptp(np.sin(azimuth)) < 1e-3 else ("azimuth", azimuth)
+        x = linear_axis(f"{name}, degrees", 360)._replace(high=360, ticks=range(0, 361, 90))
+        chart = Chart(x, log_axis("error, degrees", 0.01, 180))
+        svg = chart.dots(np.degrees(angle).round(6) % 360, trial.error_deg[shown], styles).svg()
+    else:
+        svg = sphere_map(azimuth, colatitude, styles, ("xyz" * 2)["xyz".index(up) + 1 :])
+    return {"svg": svg, "legend": {style: text for style, text in words.items() if style in styles}}
+
+
+def maps(trial: Trial) -> Iterator[Figure]:
+    if trial.kind == "untested":
+        yield Figure(
+            "ambiguity-map",
+            "Views with a look-alike",
+            "Training images by the camera's true direction. A look-alike is a distant view, or "
+            "another object, that is nearer in the eigenspace than the image's own neighbours.",
+            **_map(trial, trial.ambiguous * 1, {"fair": "distinct", "wrong": "has a look-alike"}),
+        )
+        return
+    yield Figure(
+        "error-map",
+        "Pose error by view",
+        "Each dot is a test image, at the camera's true direction in the model's axes.",
+        **_map(trial, _grades(trial), _GRADES),
+    )
+    yield Figure(
+        "ambiguity-map",
+        "Ambiguous views",
+        "The same images. Where several poses fit one, the estimate lists them as alternatives "
+        "and lowers its confidence.",
+        **_map(trial, trial.ambiguous * 1, {"fair": "one pose fits", "alike": "several fit"}),
+    )
+
+
+def error_distribution(trial: Trial) -> Figure:
+    errors = np.sort(trial.error_deg[trial.recognized])
+    limits = np.geomspace(0.01, 180, 120)
+    shares = 100 * np.searchsorted(errors, limits, "right") / len(trial.error_deg)
+    chart = Chart(log_axis("error, degrees", 0.01, 180), linear_axis("test images within, %", 100))
+    caption = "The share of the test images whose pose is within each angle of the truth."
+    return Figure(
+        "errors", "Spread of the errors", caption, chart.line(limits, shares, "first").svg()
+    )
+
+
+def error_against_k(trial: Trial) -> Figure:
+    space = trial.space
+    ks = np.unique(np.rint(np.geomspace(1, space.k, 7)).astype(int))
+    errors = [
+        np.concatenate([evaluate(space, d, k=k, search="nearest").error_deg for d in trial.queries])
+        for k in ks.tolist()
+    ]
+    median, worse = np.percentile(errors, (50, 90), axis=1)
+    refined = float(np.median(trial.error_deg))
+    lowest = 10 ** np.floor(np.log10(np.clip(min(refined, median.min()), 0.01, 1)))
+    chart = Chart(log_axis("eigenimages, k", 1, space.k), log_axis("error, degrees", lowest, 180))
+    chart.line(ks, worse, "poor").line(ks, median, "third").line(
+        ks[-1:], np.array([refined]), "first"
+    )
+    return Figure(
+        "error-k",
+        "Pose error against k",
+        "The error of the nearest training view levels off near the grid's spacing. Refining "
+        f"between the views, as estimate does, gives a median of {degrees(refined)}.",
+        chart.svg(),
+        legend={"third": "nearest, median", "poor": "nearest, 90th percentile", "first": "refined"},
+    )
+
+
+def _training_picture(space: Eigenspace, datasets: Sequence[Dataset | None], row: int) -> str:
+    """A training image: itself if its dataset is at hand, else as the eigenspace remembers it."""
+    index = image_poses(space)[0][row]
+    if (dataset := datasets[index]) is not None:
+        return picture(srgb_from_linear(dataset[row - space.images_of(index).start]["image"]))
+    image = space.reconstruct(space.coordinates[row])
+    return picture(srgb_from_linear(image / max(image.max(), 1e-20)))
+
+
+def worst(trial: Trial, datasets: Sequence[Dataset | None]) -> Figure:
+    badness = trial.error_deg + 360 * ~trial.recognized - 180 * equivalent(trial)
+    objects, tiles = image_poses(trial.space)[0], []
+    for index in np.argsort(-badness, kind="stable")[:_WORST].tolist():
+        row = int(trial.nearest[index])
+        label = f"{degrees(trial.error_deg[index])} off"
+        if not trial.recognized[index]:
+            label = f"taken for {trial.space.objects[objects[row]].name}"
+        if len(trial.space.objects) > 1:
+            label = f"{trial.names[index]}: {label}"
+        label += f", confidence {trial.confidence[index]:.2f}"
+        label += ", ambiguous" if trial.ambiguous[index] else ""
+        query = picture(srgb_from_linear(trial.query(index)["image"]))
+        tiles.append(Tile([query, _training_picture(trial.space, datasets, row)], label))
+    caption = "Each test image is on the left, and the training image that it matched on the right."
+    if any(dataset is None for dataset in datasets):
+        caption += " Without the dataset, a match is rebuilt from the eigenimages, and is blurred."
+    return Figure("worst", "The worst test images and their matches", caption, tiles=tiles)

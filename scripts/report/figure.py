@@ -1,0 +1,61 @@
+"""One card of the report: a chart, a cloud of points to turn, or rows of pictures."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...render.image_files import encode_png
+
+_PICTURE_SIDE = 160
+
+
+class Tile(NamedTuple):
+    images: Sequence[str]  # data URIs, shown side by side
+    label: str
+
+
+class Figure(NamedTuple):
+    kind: str  # the card's class in the page
+    title: str
+    caption: str
+    svg: str | None = None
+    cloud: Mapping[str, Any] | None = None  # as turn.js takes it
+    axes: str = ""  # of the cloud, a character each
+    tiles: Sequence[Tile] = ()
+    legend: Mapping[str, str] | None = None  # words by the class of their marks
+
+
+def picture(pixels: np.ndarray) -> str:
+    """A data URI of uint8 pixels, shrunk if they are many."""
+    from PIL import Image
+
+    image = Image.fromarray(pixels)
+    image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
+    return "data:image/png;base64," + base64.b64encode(encode_png(np.asarray(image))).decode()
+
+
+def signed_picture(values: np.ndarray) -> str:
+    """Red above zero and blue below, each image at its own contrast."""
+    scaled = values / max(np.percentile(np.abs(values), 99.5), 1e-20)
+    strength = np.minimum(np.abs(scaled), 1)[..., None]
+    ends = np.where(scaled[..., None] > 0, (178, 24, 43), (25, 90, 170))
+    return picture((244 * (1 - strength) + ends * strength).astype(np.uint8))
+
+
+def cloud(
+    points: np.ndarray, hues: np.ndarray, *, loops: Sequence[np.ndarray] = (), sphere: bool = False
+) -> dict[str, Any]:
+    """Points (n, 3) within the unit ball, their hues in degrees, and closed curves among them."""
+    return {
+        "points": points.astype(float).round(3).tolist(),
+        "hues": np.rint(hues).astype(int).tolist(),
+        "loops": [loop.astype(float).round(3).tolist() for loop in loops],
+        "sphere": sphere,
+    }
+
+
+def some(n: int, most: int) -> np.ndarray:
+    """Up to `most` of `n` indices in order, at random so as not to beat with a grid's period."""
+    return np.sort(np.random.default_rng(0).permutation(n)[:most])

@@ -1,0 +1,163 @@
+"""The figures that show what an eigenspace was built from, and what it holds."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...decomposition import Eigenspace, power_spectrum
+from ...decomposition.training import TrainingSet
+from ...render import Dataset
+from ...scenes import angles_from_rotation, srgb_from_linear
+from .charts import Chart, linear_axis, log_axis
+from .evidence import image_poses, overlaps
+from .figure import Figure, Tile, cloud, picture, signed_picture, some
+from .verdict import percent
+
+_MOST_POINTS = 3000
+_MOST_OBJECTS = 8  # that get figures of their own
+_TURN = "Drag, or use the arrow keys, to turn it."
+
+
+def _azimuth_deg(training: TrainingSet) -> np.ndarray:
+    azimuth, _, roll = angles_from_rotation(training.rotations, training.up)
+    return np.degrees(roll if training.grid and training.grid.kind == "roll" else azimuth)
+
+
+def grids(space: Eigenspace) -> Iterator[Figure]:
+    """Each distinct grid of views and of lights, on a sphere."""
+    distinct = {(t.views or t.name, t.up): t for t in space.objects[:_MOST_OBJECTS]}
+    for training in distinct.values():
+        rolls = training.grid.n_rolls if training.grid else 1
+        directions = -training.rotations[::rolls, 2]
+        shown = some(len(directions), _MOST_POINTS)
+        each = f", each at {rolls} rolls" if rolls > 1 else ""
+        yield Figure(
+            "view-grid",
+            f"Views: {training.views or training.name}",
+            f"Directions towards the camera in the model's axes: {len(directions):,}{each}. "
+            f"Colour is azimuth. {_TURN}",
+            **_on_sphere(directions[shown], _azimuth_deg(training)[::rolls][shown], training.up),
+        )
+    for training in {t.lights: t for t in space.objects}.values():
+        if grid := training.light_grid:
+            frame = training.scene.get("lights_frame", "object")
+            up, shown = training.up if frame == "object" else "z", some(len(grid), _MOST_POINTS)
+            yield Figure(
+                "light-grid",
+                f"Lights: {grid.spec}",
+                f"Each view has an image under each of {len(grid):,} lights, which are fixed to "
+                f"the {frame}. {_TURN}",
+                **_on_sphere(grid.directions(up)[shown], np.full(len(shown), 38), up),
+            )
+
+
+def _on_sphere(directions: np.ndarray, hues: np.ndarray, up: str) -> dict:
+    order = np.roll([0, 1, 2], 2 - "xyz".index(up))  # the page draws the third axis upwards
+    axes = "".join("xyz"[axis] for axis in order)
+    return {"cloud": cloud(directions[:, order], hues, sphere=True), "axes": axes}
+
+
+def contact_sheet(space: Eigenspace, datasets: Sequence[Dataset | None]) -> Figure:
+    several, tiles = len(space.objects) > 1, []
+    count = 16 if not several else 8 if len(space.objects) <= _MOST_OBJECTS else 1
+    for training, dataset in zip(space.objects, datasets, strict=True):
+        if dataset is None or several:
+            tiles += [Tile([picture(each)], training.name) for each in training.thumbnails[:count]]
+            continue
+        for index in some(len(dataset), count).tolist():
+            item = dataset[index]
+            light = f", light {item['light']}" if dataset.n_lights > 1 else ""
+            tiles += [
+                Tile([picture(srgb_from_linear(item["image"]))], f"view {item['view']}{light}")
+            ]
+    caption = f"{len(tiles)} of the {len(space.coordinates):,} training images."
+    return Figure("contact-sheet", "Sample views", caption, tiles=tiles)
+
+
+def eigenimages(space: Eigenspace) -> Figure:
+    mean = srgb_from_linear(space.mean / max(space.mean.max(), 1e-20))
+    tiles = [Tile([picture(mean)], "mean")] if space.centered else []
+    shares = np.diff(space.energy, prepend=0)
+    for index, image in enumerate(space.eigenimages[: 16 - len(tiles)]):
+        tiles.append(Tile([signed_picture(image)], f"{index + 1}: {100 * shares[index]:.1f} %"))
+    caption = (
+        f"The leading ones of {space.k}, each with its share of the energy. Red is above zero, "
+        "and blue below."
+    )
+    title = "Mean and eigenimages" if space.centered else "Eigenimages"
+    return Figure("eigenimages", title, caption, tiles=tiles)
+
+
+def energy(space: Eigenspace) -> Figure:
+    chart = Chart(log_axis("eigenimages, k", 1, space.k), linear_axis("energy recovered, %", 100))
+    chart.line(np.arange(1, space.k + 1), 100 * space.energy, "first")
+    caption = f"All {space.k} recover {percent(min(space.energy[-1], 1))} of the images' energy."
+    return Figure("energy", "Energy against k", caption, chart.svg())
+
+
+def spectra(space: Eigenspace) -> Iterator[Figure]:
+    for index, training in enumerate(space.objects[:_MOST_OBJECTS]):
+        whole = space.power is not None and len(space.objects) == 1
+        power = space.power if whole else power_spectrum(space, index)
+        if power is None or training.grid is None or len(power) < 2:
+            continue
+        unit = "frequency" if training.grid.kind in ("ring", "roll") else "degree"
+        steps = np.flatnonzero(power > 1e-9)  # centring empties the first
+        if not len(steps):
+            continue
+        lowest = max(10 ** np.floor(np.log10(100 * power[steps].min())), 1e-3)
+        x = linear_axis(f"harmonic {unit}", len(power) - 1, whole=True)
+        chart = Chart(x, log_axis("energy, %", min(lowest, 1), 100))
+        half = int(np.searchsorted(np.cumsum(power), 0.9 * power.sum()))
+        yield Figure(
+            "spectrum",
+            _of("Harmonic power spectrum", training, space),
+            f"Nine tenths of the energy{'' if whole else ' within the eigenspace'} lie at or below "
+            f"{unit} {half}. A spectrum that is still high at its end asks for a finer grid.",
+            chart.line(steps, 100 * power[steps], "first").svg(),
+        )
+
+
+def _of(title: str, training: TrainingSet, space: Eigenspace) -> str:
+    return f"{title}: {training.name}" if len(space.objects) > 1 else title
+
+
+def manifold(space: Eigenspace) -> Figure:
+    points = np.pad(space.coordinates[:, :3], [(0, 0), (0, max(0, 3 - space.k))])
+    points = points - (points.min(axis=0) + points.max(axis=0)) / 2
+    points /= max(np.linalg.norm(points, axis=1).max(), 1e-20)
+    objects, views = image_poses(space)
+    if len(space.objects) > 1:
+        hues, colour = (210 + 360 * objects / len(space.objects)) % 360, "the object"
+    else:
+        hues, colour = _azimuth_deg(space.objects[0])[views], "azimuth"
+    loops = [
+        points[space.images_of(index)].reshape(t.n_views, -1, 3).mean(axis=1)
+        for index, t in enumerate(space.objects)
+        if t.grid and t.grid.kind in ("ring", "roll") and t.n_views <= _MOST_POINTS
+    ]
+    shown = some(len(points), _MOST_POINTS)
+    return Figure(
+        "manifold",
+        "The manifold",
+        f"Training images along the first three eigenimages. Colour is {colour}; where distant "
+        f"colours meet, only later eigenimages tell them apart. {_TURN}",
+        cloud=cloud(points[shown], hues[shown], loops=loops),
+        axes="123",
+    )
+
+
+def illumination_overlap(space: Eigenspace) -> Iterator[Figure]:
+    for training, overlap in list(overlaps(space))[:_MOST_OBJECTS]:
+        reach, angles = overlap.forward + overlap.backward, _azimuth_deg(training).round(6) % 360
+        x = linear_axis("pose, degrees", 360)._replace(high=360, ticks=range(0, 361, 90))
+        chart = Chart(x, linear_axis("distance", max(reach.max(), overlap.gap.max())))
+        yield Figure(
+            "overlap",
+            _of("Illumination overlap", training, space),
+            "A pose under all its lights is a cluster. Where two neighbouring clusters reach less "
+            "far than their centres are apart, light cannot make one pass for the other: "
+            f"{percent(overlap.separated.mean())} of the steps.",
+            chart.line(angles, overlap.gap, "first").line(angles, reach, "poor").svg(),
+            legend={"first": "between the centres", "poor": "the clusters' reach"},
+        )

@@ -1,7 +1,7 @@
 """An eigenspace with its training views: all that pose estimation needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,14 @@ import numpy as np
 from ..render import Dataset
 from ..scenes import EigenposeError, Lens
 from . import archive
+from .keys import KeyViews
 from .normalize import Normalization
 from .solvers.result import Decomposition
 from .training import TrainingSet
 
 _ARRAYS = ("eigenimages", "mean", "singular_values", "energy", "coordinates")
 _PER_VIEW = ("camera_from_object", "placements")
+_OF_KEYS = ("rotations", "spectra", "anchors")
 
 
 def default_k(datasets: Sequence[Dataset]) -> int:
@@ -116,14 +118,12 @@ class Eigenspace:
             arrays[name] = np.concatenate([getattr(training, name) for training in self.objects])
         records = []
         for index, training in enumerate(self.objects):
-            record: dict[str, Any] = {"n_views": training.n_views}
-            for name in TrainingSet.__dataclass_fields__.keys() - _PER_VIEW:
-                value = getattr(training, name)
-                if isinstance(value, np.ndarray):
-                    arrays[f"object{index}_{name}"] = value
-                else:
-                    record[name] = vars(value) if isinstance(value, Lens) else value
-            records.append(record)
+            record = {field.name: getattr(training, field.name) for field in fields(training)}
+            keys = record.pop("keys")
+            arrays[f"object{index}_thumbnails"] = record.pop("thumbnails")
+            arrays.update({f"object{index}_key_{name}": getattr(keys, name) for name in _OF_KEYS})
+            record.update(lens=training.lens and asdict(training.lens), n_views=training.n_views)
+            records.append({name: record[name] for name in record.keys() - _PER_VIEW})
         facts = {"method": self.method, "centered": self.centered, "objects": records}
         archive.write(Path(path), arrays, facts)
 
@@ -136,9 +136,9 @@ def load_eigenspace(path: str | Path) -> Eigenspace:
             views = slice(start, start := start + record.pop("n_views"))
             record["lens"] = record["lens"] and Lens(**record["lens"])
             record.update({name: arrays[name][views] for name in _PER_VIEW})
-            for name in TrainingSet.__dataclass_fields__.keys() - record.keys():
-                record[name] = arrays[f"object{index}_{name}"]
-            objects.append(TrainingSet(**record))
+            record["thumbnails"] = arrays[f"object{index}_thumbnails"]
+            keys = KeyViews(*(arrays[f"object{index}_key_{name}"] for name in _OF_KEYS))
+            objects.append(TrainingSet(**record, keys=keys))
         return Eigenspace(
             **{name: arrays[name] for name in _ARRAYS},
             power=arrays.get("power"),

@@ -8,7 +8,9 @@ import numpy as np
 
 from ..render import Dataset
 from ..scenes import Grid, Lens, parse_grid, srgb_from_linear
+from .keys import KeyViews, object_centers
 from .normalize import single
+from .turning import facing
 
 _THUMBNAILS = 8
 _THUMBNAIL_SIDE = 128
@@ -30,9 +32,11 @@ class TrainingSet:
     model_hash: str | None
     center: list[float] | None  # of the model's bounding sphere
     radius: float | None
+    extents: list[float] | None  # of its bounding box
     camera_from_object: np.ndarray  # (n_views, 4, 4)
     placements: np.ndarray  # (n_views, 3) silhouette centroid x, y and RMS radius, or NaN
     thumbnails: np.ndarray  # (n, y, x[, 3]) uint8 sRGB, a few of the images
+    keys: KeyViews
 
     @classmethod
     def from_dataset(cls, dataset: Dataset, placements: np.ndarray) -> "TrainingSet":
@@ -47,9 +51,11 @@ class TrainingSet:
             **{key: attrs[key] for key in ("up", "unit", "scene", "model_hash")},
             center=attrs["center"],
             radius=attrs["radius"],
+            extents=attrs["radius"] and np.ptp(dataset.read("model/vertices"), axis=0).tolist(),
             camera_from_object=np.asarray(dataset.camera_from_object, float),
             placements=placements,
             thumbnails=_thumbnails(dataset),
+            keys=KeyViews.from_dataset(dataset),
         )
 
     @property
@@ -63,6 +69,14 @@ class TrainingSet:
     @property
     def rotations(self) -> np.ndarray:
         return self.camera_from_object[:, :3, :3]
+
+    @cached_property
+    def aimed_rotations(self) -> np.ndarray:
+        """`rotations` for a camera that looks at the object's middle, as most already do."""
+        return (
+            facing(object_centers(self.camera_from_object, self.center, self.radius, self.lens))
+            @ self.rotations
+        )
 
     @cached_property
     def grid(self) -> Grid | None:

@@ -1,0 +1,113 @@
+"""Key views: one training view for each direction, kept in the form that refinement blends."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..render import Dataset
+from ..render.half import to_half, to_single
+from ..render.workers import run_tasks
+from ..scenes import Camera, Lens
+from .appearance import describe
+from .charts import Manifold
+from .normalize import grey, single
+from .sight import look_at
+from .turning import facing
+
+FAR = 1000.0  # in radii: the distance at which an orthographic camera is taken to stand
+_UNKNOWN_ANCHOR = (0.0, 0.0, Camera.distance, 0.5)  # for photographs: an object of radius 1
+
+
+@dataclass(frozen=True, eq=False)
+class KeyViews:
+    rotations: np.ndarray  # (n, 3, 3) for a camera that looks at the object's centre
+    spectra: np.ndarray  # (n, layers, rings, 2, frequencies) float16: see `describe`
+    # (n, 4): the object's centre x, y, z for a camera that looks at the silhouette's centroid,
+    # and the silhouette's RMS radius at that depth, all in the model's unit
+    anchors: np.ndarray
+
+    @classmethod
+    def from_dataset(cls, dataset: Dataset) -> "KeyViews":
+        reader = _Reader(dataset)
+        views = Manifold(reader.rotations).spread_out()
+        chunk = views // dataset.views_per_chunk
+        runs = np.split(views, np.flatnonzero(np.diff(chunk)) + 1)
+        batches = [runs[start : start + 8] for start in range(0, len(runs), 8)]
+        spectra, anchors = zip(*run_tasks(reader.describe, batches), strict=True)
+        return cls(reader.rotations[views], np.concatenate(spectra), np.concatenate(anchors))
+
+    @cached_property
+    def manifold(self) -> Manifold:
+        return Manifold(self.rotations)
+
+    @cached_property
+    def layers(self) -> np.ndarray:
+        """`spectra` in single precision."""
+        return to_single(self.spectra)
+
+    def anchors_at(self, rotations: np.ndarray) -> np.ndarray:
+        """`anchors` for any poses on the manifold."""
+        keys, turns, weights = self.manifold.chart(rotations)
+        x, y, depth, size = np.moveaxis(self.anchors[keys], -1, 0)
+        aside = (weights[:, 0] * (x + 1j * y) * np.exp(1j * turns)).sum(axis=1)
+        lengths = [np.exp((weights[:, 0] * np.log(each)).sum(axis=1)) for each in (depth, size)]
+        return np.stack([aside.real, aside.imag, *lengths], axis=1)
+
+
+class _Reader:
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset, self._mixing = dataset, _light_mixing(dataset)
+        self._centers = object_centers(
+            dataset.camera_from_object,
+            dataset.attrs["center"],
+            dataset.attrs["radius"],
+            dataset.lens,
+        )
+        self.rotations = facing(self._centers) @ dataset.camera_from_object[:, :3, :3]
+
+    def describe(self, runs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Each run holds views of one chunk, which is read once."""
+        dataset, sights = self._dataset, []
+        for run in runs:
+            span = slice(int(run[0]), int(run[-1]) + 1)
+            images, masks = (dataset.read(name, span)[run - run[0]] for name in ("images", "mask"))
+            for pictures, mask in zip(images, single(masks), strict=True):
+                pictures = grey(pictures) if dataset.color else single(pictures)
+                sights.append(look_at(np.tensordot(self._mixing, pictures, 1), mask, dataset.lens))
+        anchors = np.tile(_UNKNOWN_ANCHOR, (len(sights), 1))
+        if dataset.lens and dataset.attrs["radius"]:
+            for anchor, sight, view in zip(anchors, sights, np.concatenate(runs), strict=True):
+                anchor[:3] = sight.sight_from_camera @ self._centers[view]
+                anchor[3] = sight.span * anchor[2]
+                if dataset.lens.orthographic:
+                    center = dataset.camera_from_object[view] @ [*dataset.attrs["center"], 1]
+                    aside = dataset.lens.project(center[:3]) - sight.place[:2]
+                    anchor[[0, 1, 3]] = np.append(aside, sight.place[2]) / dataset.lens.fx
+                if not anchor[3] > 0:  # nothing shows from here
+                    anchor[3] = _UNKNOWN_ANCHOR[3] * dataset.attrs["radius"]
+        return to_half(describe(sights)), anchors
+
+
+def object_centers(
+    poses: np.ndarray, center: list[float] | None, radius: float | None, lens: Lens | None
+) -> np.ndarray:
+    """Where the camera of each view sees the object's centre; straight ahead if not known."""
+    if center is None or lens is None or lens.orthographic:
+        return np.tile([0, 0, FAR * (radius or 1)], (len(poses), 1))
+    return poses[:, :3] @ [*center, 1]
+
+
+def _light_mixing(dataset: Dataset) -> np.ndarray:
+    """Weights (pictures, lights) whose mixtures span a matte view under any light, the mean first.
+
+    They are the polynomials in the light's direction up to degree two: nine harmonics.
+    """
+    grid, count = dataset.light_grid, dataset.n_lights
+    mean = np.full((1, count), count**-0.5)
+    if grid is None:
+        return mean.astype(np.float32)
+    x = grid.directions().T
+    terms = np.concatenate([x, (x[:, None] * x).reshape(9, -1)])
+    _, strengths, rows = np.linalg.svd(terms - terms.mean(axis=1, keepdims=True), False)
+    return np.concatenate([mean, rows[strengths > 1e-6]]).astype(np.float32)

@@ -1,0 +1,92 @@
+"""From a query's layers to a few distinct, refined poses of one object."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..appearance import SHADING
+from ..keys import KeyViews
+from ..turning import OPTICAL_AXIS, turned
+from .refine import LAYER_WEIGHTS, cost_of, improve
+
+SAME_POSE_DEG = 10.0
+_ROLLS, _SWEPT_FREQUENCIES = 48, 20
+_BETWEEN_KEYS = (5e-3, 5e-2, 1e-1, 5e-2)  # misfits to be expected without blending
+_PEAKS = 96
+_STARTS_APART_DEG = 17.0
+
+
+class Candidates(NamedTuple):
+    rotations: np.ndarray  # (n_queries, n, 3, 3), the best first; there may be repeats
+    misfits: np.ndarray  # (n_queries, n, 4)
+
+
+class Matcher:
+    """One object's key views, laid out so that every roll of each is tried at once."""
+
+    def __init__(self, keys: KeyViews) -> None:
+        self.keys = keys
+        layers = keys.layers.copy()
+        shading = layers.reshape(*layers.shape[:2], -1)[:, SHADING:]
+        gram = shading @ shading.swapaxes(1, 2) + 1e-5 * np.eye(shading.shape[1])
+        shading[:] = np.linalg.inv(np.linalg.cholesky(gram)).astype(np.float32) @ shading
+        self._conjugates = np.ascontiguousarray(_complex(layers).conj().transpose(1, 3, 2, 0))
+        n_rolls = _ROLLS if keys.manifold.axis is None else 1
+        rolls = 2 * np.pi * np.arange(n_rolls) / n_rolls
+        self._rolls = turned(rolls[:, None] * OPTICAL_AXIS)
+        waves = np.exp(1j * np.outer(rolls, np.arange(_SWEPT_FREQUENCIES)))
+        self._waves = np.hstack([waves.real, -waves.imag]).astype(np.float32)
+
+    def refined(self, queries: np.ndarray, proposed: np.ndarray, kept: int) -> Candidates:
+        """Refine `proposed` (n_queries, n, 3, 3) and the best of a sweep, and keep `kept`."""
+        rotations = np.concatenate([proposed, self._sweep(queries, 2 * kept)], axis=1)
+        for steps in (2, 3):
+            for _ in range(steps - 1):
+                _, rotations = improve(self.keys, queries, rotations)
+            misfits, rotations = improve(self.keys, queries, rotations)
+            chosen = distinct(rotations, cost_of(misfits), kept, SAME_POSE_DEG)
+            rotations, misfits = rotations[chosen], misfits[chosen]
+        return Candidates(rotations, misfits)  # pyright: ignore[reportPossiblyUnboundVariable]
+
+    def _sweep(self, queries: np.ndarray, count: int) -> np.ndarray:
+        spectra = np.ascontiguousarray(_complex(queries).transpose(1, 3, 0, 2))
+        cost = 0
+        for layer, expected in enumerate(_BETWEEN_KEYS):
+            keys = self._conjugates[layer : None if layer == SHADING else layer + 1]
+            explained = 0
+            for key in keys:
+                products = (spectra[layer] @ key).reshape(_SWEPT_FREQUENCIES, -1)
+                matches = self._waves @ np.concatenate([products.real, products.imag])
+                explained = explained + matches * (matches if len(keys) > 1 else abs(matches))
+            cost = cost + float(LAYER_WEIGHTS[layer]) * np.log(1 + expected - explained)
+        cost = np.reshape(cost, (len(self._rolls), len(queries), -1))
+        # Only the best of a run of rolls is a peak; the rest would crowd other poses out.
+        cost += 100 * (cost > np.minimum(np.roll(cost, 1, 0), np.roll(cost, -1, 0))).astype(np.int8)
+        cost = cost.swapaxes(0, 1).reshape(len(queries), -1)
+        peaks = np.argpartition(cost, min(_PEAKS, cost.shape[1]) - 1, axis=1)[:, :_PEAKS]
+        roll, key = np.divmod(peaks, len(self.keys.rotations))
+        rotations = self._rolls[roll] @ self.keys.rotations[key]
+        cost = np.take_along_axis(cost, peaks, axis=1)
+        return rotations[distinct(rotations, cost, count, _STARTS_APART_DEG)]
+
+
+def _complex(spectra: np.ndarray) -> np.ndarray:
+    return spectra[..., 0, :_SWEPT_FREQUENCIES] + 1j * spectra[..., 1, :_SWEPT_FREQUENCIES]
+
+
+def distinct(
+    rotations: np.ndarray, costs: np.ndarray, count: int, apart_deg: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """An index that picks the `count` cheapest of each row (n, m), none near a cheaper one.
+
+    Where there are too few, the cheapest is repeated.
+    """
+    rows, flat, left = np.arange(len(costs)), rotations.reshape(*costs.shape, 9), costs.copy()
+    chosen = np.empty((len(costs), count), int)
+    for i in range(count):
+        chosen[:, i] = np.where(
+            left.min(axis=1) < np.inf, left.argmin(axis=1), costs.argmin(axis=1)
+        )
+        traces = np.einsum("nmi,ni->nm", flat, flat[rows, chosen[:, i]])
+        left[traces > 1 + 2 * np.cos(np.radians(apart_deg))] = np.inf
+    return rows[:, None], chosen

@@ -1,0 +1,156 @@
+"""The stages in order: search the eigenspace, refine on the manifold, polish on the model."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...render.photographs import Photograph
+from ...render.workers import run_tasks
+from ...scenes import EigenposeError, Lens
+from ...scenes.rotations import object_from_grid
+from ..appearance import describe
+from ..eigenspace import Eigenspace
+from ..normalize import grey, single
+from ..sight import Sight, look_at
+from ..training import TrainingSet
+from ..turning import angle_about_rad, facing
+from .candidates import Matcher
+from .fits import Fit, place, quality_of, ranked
+from .models import ModelSource, polishers_for
+from .refine import cost_of, improve
+from .results import Estimate, Pose
+from .search import TrainingPoints
+
+SEARCHES = ("refine", "nearest", "centroid")
+_BATCH = 24  # queries whose arrays are worked on together
+_PROPOSED = 2  # nearest training images that refinement starts from
+_KEPT, _KEPT_FOR_POLISH = 4, 8  # distinct poses of each object
+_MOST_OBJECTS = 8  # the nearest in the eigenspace, which alone are refined
+
+_matcher = lru_cache(maxsize=2 * _MOST_OBJECTS)(Matcher)
+
+
+class Query(NamedTuple):
+    name: str
+    image: np.ndarray  # (y, x) float32, linear, on black
+    mask: np.ndarray  # (y, x) float32
+    lens: Lens | None
+
+    @classmethod
+    def of(cls, name: str, photograph: Photograph, lens: Lens | None) -> "Query":
+        image, mask = photograph
+        return cls(name, grey(image) if image.ndim == 3 else single(image), single(mask), lens)
+
+
+class Estimator:
+    def __init__(
+        self, space: Eigenspace, search: str, model: ModelSource | Sequence[ModelSource] | None
+    ) -> None:
+        if search not in SEARCHES:
+            raise EigenposeError(f"search takes {', '.join(SEARCHES)}, not {search!r}.")
+        self._space, self._search = space, search
+        self._points = TrainingPoints(space)
+        self._polishers = polishers_for(space.objects, model)
+
+    def run(self, read: Callable[[slice], Iterable[Query]], count: int) -> Iterator[Estimate]:
+        """Estimates for `count` queries, which `read` fetches a few at a time."""
+        size = 1 if self._polishers else _BATCH
+        spans = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+        with _one_blas_thread() if len(spans) > 1 else nullcontext():
+            for batch in run_tasks(lambda span: self._batch(read(span)), spans, label="estimate"):
+                yield from batch
+
+    def _batch(self, given: Iterable[Query]) -> list[Estimate]:
+        space, queries, sights, vectors = self._space, [], [], []
+        for query in given:
+            sights.append(look_at(query.image[None], query.mask, query.lens))
+            vectors.append(self._vector(query, sights[-1]))
+            queries.append(query)
+        coordinates = space.project(np.stack(vectors))
+        images, distances = self._points.nearest(coordinates, _PROPOSED, self._search == "centroid")
+        spectra = describe(sights)
+        tried = _MOST_OBJECTS if space.normalization.needs_mask else len(space.objects)
+        shortlist = np.argsort(distances, axis=1)[:, : tried if self._search == "refine" else 1]
+        fits: list[list[Fit]] = [[] for _ in queries]
+        for index in np.unique(shortlist).tolist():
+            rows = np.flatnonzero((shortlist == index).any(axis=1))
+            found = self._fit(index, spectra[rows], images[index][rows], [sights[r] for r in rows])
+            for row, some in zip(rows, found, strict=True):
+                fits[row] += some
+        nearest = [
+            space.images_of(o).start + images[o][i, 0] for i, o in enumerate(shortlist[:, 0])
+        ]
+        return list(map(self._conclude, queries, fits, nearest))
+
+    def _vector(self, query: Query, sight: Sight) -> np.ndarray:
+        normalization = self._space.normalization
+        if normalization.needs_mask:
+            return normalization.apply(sight.images[None], sight.mask[None]).vectors[0, 0]
+        if query.image.shape == normalization.shape:
+            return normalization.apply(query.image[None, None], None).vectors[0, 0]
+        if self._search == "refine":  # the eigenspace proposes at random, and the sweep decides
+            return self._space.mean.ravel()
+        raise EigenposeError(
+            f"{query.name} differs in size from the training images, which were not scaled "
+            f"(--normalize {normalization.mode}); use --search refine, or --normalize full."
+        )
+
+    def _fit(
+        self, index: int, spectra: np.ndarray, images: np.ndarray, sights: Sequence[Sight]
+    ) -> list[list[Fit]]:
+        training = self._space.objects[index]
+        rotations = training.aimed_rotations[images // training.n_lights]
+        if self._search == "refine":
+            kept = _KEPT_FOR_POLISH if index in self._polishers else _KEPT
+            rotations, misfits = _matcher(training.keys).refined(spectra, rotations, kept)
+        else:
+            rotations = rotations[:, :1]
+            misfits, _ = improve(training.keys, spectra, rotations)
+        placed = place(training.keys, rotations, sights)
+        return [
+            [Fit(index, *where, cost, quality) for where, cost, quality in zip(*row, strict=True)]
+            for row in zip(placed, cost_of(misfits), quality_of(misfits), strict=True)
+        ]
+
+    def _conclude(self, query: Query, fits: list[Fit], nearest: int) -> Estimate:
+        best = min(fits, key=lambda fit: fit.cost).object
+        if polisher := self._polishers.get(best):
+            size, own = self._space.objects[best].radius or 1, [f for f in fits if f.object == best]
+            fits = polisher.polish(query.image, query.mask, own, size)
+        first, *others = (self._pose(*each) for each in ranked(fits))
+        return Estimate(
+            **vars(first), image=query.name, alternatives=tuple(others), nearest=int(nearest)
+        )
+
+    def _pose(self, fit: Fit, confidence: float) -> Pose:
+        training, polisher = self._space.objects[fit.object], self._polishers.get(fit.object)
+        middle = polisher.center if polisher else training.center
+        known = fit.calibrated and middle is not None
+        return Pose(
+            training.name,
+            fit.rotation,
+            fit.center - fit.rotation @ middle if known else None,
+            _azimuth_deg(training, fit),
+            confidence,
+            fit.lens,
+            fit.center,
+            polisher.radius if polisher else training.radius or 1.0,
+        )
+
+
+def _azimuth_deg(training: TrainingSet, fit: Fit) -> float | None:
+    if training.grid is None or training.grid.kind != "ring":
+        return None
+    turn = (facing(fit.center) @ fit.rotation).T @ training.aimed_rotations[0]
+    angle = np.degrees(angle_about_rad(turn, object_from_grid(training.up)[:, 2]))
+    return round(float(angle), 9) % 360
+
+
+def _one_blas_thread() -> Any:
+    """Batches already fill the cores, and their products are too small to share."""
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "blas")

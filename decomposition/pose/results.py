@@ -1,0 +1,44 @@
+"""What pose estimation answers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...scenes import Lens
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """A pose that fits an image."""
+
+    object: str
+    rotation: np.ndarray  # (3, 3) camera from object
+    translation: np.ndarray | None  # (3,) in the model's unit; needs intrinsics and a known size
+    azimuth_deg: float | None  # on a ring
+    confidence: float  # 0 to 1: how well the object fits, times this pose's share among rivals
+    lens: Lens  # the given intrinsics, or else a camera like the training one, aimed at the object
+    center: np.ndarray  # (3,) the middle of the object, in the frame of that camera
+    radius: float  # of its bounding sphere, in the unit of `center`; 1 where no model says
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "object": self.object,
+            "rotation": self.rotation.tolist(),
+            "translation": None if self.translation is None else self.translation.tolist(),
+            "azimuth_deg": self.azimuth_deg,
+            "confidence": self.confidence,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate(Pose):
+    """The pose that fits an image best, and others that fit it about as well."""
+
+    image: str
+    alternatives: tuple[Pose, ...]
+    nearest: int  # the row of the eigenspace's `coordinates` nearest the image's own
+
+    def as_dict(self) -> dict[str, Any]:
+        alternatives = [pose.as_dict() for pose in self.alternatives]
+        return {"image": self.image, **super().as_dict(), "alternatives": alternatives}

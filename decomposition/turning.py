@@ -1,0 +1,27 @@
+"""Small steps between rotations, and the rotation that faces a line of sight."""
+
+import numpy as np
+
+OPTICAL_AXIS = np.array([0.0, 0.0, 1.0])
+
+
+def turned(vectors: np.ndarray) -> np.ndarray:
+    """The rotations (..., 3, 3) about `vectors` (..., 3) by their lengths."""
+    angle = np.linalg.norm(vectors, axis=-1)[..., None, None] / np.pi
+    cross = np.cross(np.eye(3), vectors[..., None, :])
+    return np.eye(3) + np.sinc(angle) * cross + np.sinc(angle / 2) ** 2 / 2 * (cross @ cross)
+
+
+def angle_about_rad(rotations: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """How far each rotation turns about a unit `axis`, once its tilt of that axis is undone."""
+    sines = (rotations - rotations.swapaxes(-1, -2))[..., (2, 0, 1), (1, 2, 0)]
+    cosines = np.trace(rotations, axis1=-2, axis2=-1) - rotations @ axis @ axis
+    return np.arctan2(sines @ axis, cosines)
+
+
+def facing(rays: np.ndarray) -> np.ndarray:
+    """The smallest rotations (..., 3, 3) that bring `rays` (..., 3) onto the optical axis."""
+    x, y, z = np.moveaxis(rays, -1, 0)
+    aside = np.hypot(x, y)
+    scale = np.arctan2(aside, z) / np.maximum(aside, 1e-300)
+    return turned(np.stack([y * scale, -x * scale, np.zeros_like(x)], axis=-1))

@@ -24,6 +24,7 @@ class Block(NamedTuple):
     pixels: np.ndarray  # those that are kept, ascending
     values: np.ndarray  # (rows, pixels) float32
     weights: np.ndarray  # (rows, 1) float32
+    binned: np.ndarray | None  # (rows, cells): the sum over each cell of pixels
 
     def at(self, pixels: np.ndarray) -> np.ndarray:
         """The images' values at any pixels."""
@@ -36,21 +37,28 @@ class Block(NamedTuple):
         return values
 
 
-def load_block(source: Source, pieces: Sequence[Piece], weights: np.ndarray) -> tuple[Block, Tally]:
+def load_block(
+    source: Source, pieces: Sequence[Piece], weights: np.ndarray, cell: tuple[int, int] | None
+) -> tuple[Block, Tally]:
     """Read pieces of one dataset. `weights` has one entry for each image of the source."""
-    moments = np.zeros((2, source.n_pixels))
-    chunks, placements = [], []
+    height, width = source.frame_shape
+    moments = np.zeros((2, height * width))
+    chunks, placements, binned = [], [], []
     for piece in pieces:
         vectors, places = source.load(piece)
-        chunks.append(vectors.reshape(-1, source.n_pixels))
+        chunks.append(vectors.reshape(-1, height * width))
         placements.append(places)
         _add_moments(chunks[-1], weights[piece.rows], moments[0], moments[1])
+        if cell is not None:
+            binned.append(bin_frames(vectors.reshape(-1, height, width), *cell))
     rows = slice(pieces[0].rows.start, pieces[-1].rows.stop)
     pixels = np.flatnonzero(moments[1]).astype(np.uint32)
     values, first = np.empty((rows.stop - rows.start, len(pixels)), np.float32), 0
     for chunk in chunks:
         _gather(chunk, pixels, values[first : (first := first + len(chunk))])
-    block = Block(pieces[0].part, rows, pixels, values, weights[rows, None].astype(np.float32))
+    own_weights = weights[rows, None].astype(np.float32)
+    bins = np.concatenate(binned) if binned else None
+    block = Block(pieces[0].part, rows, pixels, values, own_weights, bins)
     return block, Tally(moments, np.concatenate(placements))
 
 
@@ -58,12 +66,30 @@ def load_block(source: Source, pieces: Sequence[Piece], weights: np.ndarray) -> 
 def _add_moments(
     images: np.ndarray, weights: np.ndarray, sums: np.ndarray, squares: np.ndarray
 ) -> None:
-    for i in range(len(images)):
-        image, weight = images[i], weights[i]
-        for p in range(len(image)):
-            weighted = weight * image[p]
-            sums[p] += weighted
-            squares[p] += weighted * image[p]
+    for i in range(0, len(images), 2):  # two at a time halves the traffic to the sums
+        j = min(i + 1, len(images) - 1)
+        one, other, weight, other_weight = images[i], images[j], weights[i], weights[j] * (j > i)
+        for p in range(len(one)):
+            a, b = weight * one[p], other_weight * other[p]
+            sums[p] += a + b
+            squares[p] += a * one[p] + b * other[p]
+
+
+def bin_frames(frames: np.ndarray, cell_height: int, cell_width: int) -> np.ndarray:
+    """Sum frames (n, y, x) over cells, which run row by row: (n, cells)."""
+    n, height, width = frames.shape
+    strips = np.zeros((n, -(-height // cell_height), -(-width // cell_width) * cell_width), "f4")
+    _add_strips(frames, cell_height, strips)
+    return (strips.reshape(-1, cell_width) @ np.ones(cell_width, np.float32)).reshape(n, -1)
+
+
+@njit(nogil=True, cache=True)
+def _add_strips(frames: np.ndarray, strip_height: int, strips: np.ndarray) -> None:
+    for i in range(len(frames)):
+        for y in range(frames.shape[1]):
+            row, strip = frames[i, y], strips[i, y // strip_height]
+            for x in range(len(row)):
+                strip[x] += row[x]
 
 
 @njit(nogil=True, cache=True)

@@ -16,9 +16,10 @@ from .harmonics.spectrum import Spectrum
 from .matrix import ImageMatrix, NothingToDecompose
 from .normalize import Normalization
 from .solvers.krylov import Ritz
-from .solvers.leading import AUTO_TOLERANCE, EXACT_TOLERANCE, leading_vectors
+from .solvers.leading import leading_vectors
 from .solvers.result import Decomposition
 from .solvers.rules import StoppingRule
+from .solvers.sketch import sketch_cell
 from .sources import ArraySource, DatasetSource, Source
 
 METHODS = ("auto", "harmonic", "svd")
@@ -85,7 +86,8 @@ def decompose(
         wanted = n_images if grid else "n"
         raise EigenposeError(f"Images are stacked as ({wanted}, ...), not as {images.shape}.")
     plans = _plans(method, [("This array", grid, light_grid, n_lights)], harmonic)
-    source = ArraySource(images.reshape(n_images // n_lights, n_lights, -1))
+    height = images.shape[1] if images.ndim > 2 else 1
+    source = ArraySource(images.reshape(n_images // n_lights, n_lights, height, -1))
     result, _ = _decompose(source, method, plans, rule, center, None)
     _warn_if_unmet(rule, result)
     return result
@@ -122,12 +124,13 @@ def _decompose(
     center: bool,
     scheduler: str | None,
 ) -> tuple[Decomposition, np.ndarray]:
-    weights = np.concatenate([plan.weights for plan in plans]) if plans else None
-    matrix = ImageMatrix(source, center=center, weights=weights, scheduler=scheduler)
     if not plans:
-        tolerance = AUTO_TOLERANCE if method == "auto" else EXACT_TOLERANCE
-        ritz = leading_vectors(matrix, rule, tolerance)
+        cell = sketch_cell(source.frame_shape, rule)
+        matrix = ImageMatrix(source, center=center, cell=cell, scheduler=scheduler)
+        ritz = leading_vectors(matrix, rule, exact=method == "svd")
         return _finish(matrix, ritz, rule, method), matrix.placements
+    weights = np.concatenate([plan.weights for plan in plans])
+    matrix = ImageMatrix(source, center=center, weights=weights, scheduler=scheduler)
     spectrum = Spectrum(matrix, plans)
     ritz, n_harmonics = harmonic_vectors(spectrum, rule)
     result = _finish(matrix, ritz, rule, method)

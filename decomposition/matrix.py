@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import compress, groupby
+from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,7 +38,8 @@ class ImageMatrix:
     """A = sqrt(weights) (X - mean), where X has one image in each row.
 
     A is never formed. Its products go block by block, on threads or on a Dask `scheduler`.
-    `mean`, `pixel_energy` and `placements` are known after the first of them.
+    `mean`, `pixel_energy` and `placements` are known after the first of them. Blocks that are
+    held also carry their sums over each `cell` of pixels.
     """
 
     def __init__(
@@ -46,12 +48,13 @@ class ImageMatrix:
         *,
         center: bool,
         weights: np.ndarray | None = None,
+        cell: tuple[int, int] | None = None,
         scheduler: str | None = None,
         pieces: Sequence[Piece] | None = None,
     ) -> None:
-        self.source, self.center, self.scheduler = source, center, scheduler
+        self.source, self.center, self.cell, self.scheduler = source, center, cell, scheduler
         self.pieces = source.pieces() if pieces is None else pieces
-        self.n_images, self.n_pixels = self.pieces[-1].rows.stop, source.n_pixels
+        self.n_images, self.n_pixels = self.pieces[-1].rows.stop, prod(source.frame_shape)
         self.weights = np.ones(self.n_images) if weights is None else weights
         self.mean = np.zeros(self.n_pixels)
         self.pixel_energy = self.placements = np.zeros(0)
@@ -59,7 +62,7 @@ class ImageMatrix:
         self._groups = self._group_pieces()
         self._blocks: list[Block] | None = None
         if self._is_sample or (scheduler is None and self._bytes <= MEMORY_BYTES):
-            self._blocks = list(self.map(_itself, "read"))
+            self._blocks = list(self._read(_itself, "read", cell))
 
     @property
     def _bytes(self) -> int:
@@ -85,10 +88,14 @@ class ImageMatrix:
 
     def map(self, work: Callable[[Block], Result], label: str = "build") -> Iterator[Result]:
         """One pass: `work` on each block in turn."""
-        if self._blocks is not None:
-            yield from in_parallel(work, self._blocks, label)
-            return
-        task = partial(_load_and_work, self.source, self.weights, work)
+        if self._blocks is None:
+            return self._read(work, label, None)
+        return in_parallel(work, self._blocks, label)
+
+    def _read(
+        self, work: Callable[[Block], Result], label: str, cell: tuple[int, int] | None
+    ) -> Iterator[Result]:
+        task = partial(_load_and_work, self.source, self.weights, cell, work)
         moments, placements = np.zeros((2, self.n_pixels)), []
         for result, tally in in_parallel(task, self._groups, label, self.scheduler):
             moments += tally.moments
@@ -126,23 +133,12 @@ class ImageMatrix:
             self.source,
             center=self.center,
             weights=np.concatenate(weights),
+            cell=self.cell,
             scheduler=self.scheduler,
             pieces=pieces,
         )
         self.mean = sample.mean  # near enough to spare the first product its cancellation
         return sample
-
-    def columns(self, pixels: np.ndarray) -> np.ndarray:
-        """A[:, pixels] of a matrix that is held."""
-        columns = np.empty((self.n_images, len(pixels)), np.float32)
-        mean = self.mean[pixels].astype(np.float32)
-
-        def fill(block: Block) -> None:
-            np.subtract(block.at(pixels), mean, out=columns[block.rows])
-            columns[block.rows] *= np.sqrt(block.weights)
-
-        list(self.map(fill))
-        return columns
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
         """A V, for V (n_pixels, p)."""
@@ -179,9 +175,13 @@ class ImageMatrix:
 
 
 def _load_and_work(
-    source: Source, weights: np.ndarray, work: Callable[[Block], Any], pieces: Sequence[Piece]
+    source: Source,
+    weights: np.ndarray,
+    cell: tuple[int, int] | None,
+    work: Callable[[Block], Any],
+    pieces: Sequence[Piece],
 ) -> tuple[Any, Tally]:
-    block, tally = load_block(source, pieces, weights)
+    block, tally = load_block(source, pieces, weights, cell)
     return work(block), tally
 
 

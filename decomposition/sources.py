@@ -23,7 +23,7 @@ class Piece(NamedTuple):
 
 class Source(Protocol):
     @property
-    def n_pixels(self) -> int: ...
+    def frame_shape(self) -> tuple[int, int]: ...
 
     def pieces(self) -> list[Piece]: ...
 
@@ -36,8 +36,8 @@ class DatasetSource:
     normalization: Normalization
 
     @property
-    def n_pixels(self) -> int:
-        return int(np.prod(self.normalization.shape))
+    def frame_shape(self) -> tuple[int, int]:
+        return self.normalization.shape
 
     def pieces(self) -> list[Piece]:
         pieces, first = [], 0
@@ -55,17 +55,18 @@ class DatasetSource:
 
 @dataclass(frozen=True, eq=False)
 class ArraySource:
-    images: np.ndarray  # (n_views, n_lights, n_pixels)
+    images: np.ndarray  # (n_views, n_lights, y, x)
 
     @property
-    def n_pixels(self) -> int:
-        return self.images.shape[2]
+    def frame_shape(self) -> tuple[int, int]:
+        return self.images.shape[2], self.images.shape[3]
 
     def pieces(self) -> list[Piece]:
-        n_views, n_lights, n_pixels = self.images.shape
-        chunks = chunk_slices(n_views, max(1, _CHUNK_VALUES // (n_lights * n_pixels)))
+        n_views, n_lights = self.images.shape[:2]
+        chunks = chunk_slices(n_views, max(1, _CHUNK_VALUES // self.images[0].size))
         return [Piece(0, v, slice(v.start * n_lights, v.stop * n_lights)) for v in chunks]
 
     def load(self, piece: Piece) -> Normalized:
-        vectors = single(self.images[piece.views])
+        images = single(self.images[piece.views])
+        vectors = images.reshape(*images.shape[:2], -1)
         return Normalized(vectors, np.full((len(vectors), 3), np.nan))

@@ -26,7 +26,7 @@ class Ritz(NamedTuple):
 
 def with_spares(k: int) -> int:
     """The vectors to iterate for the sake of `k`: spares speed up the last of them."""
-    return k + 8 + k // 4
+    return (k + k // 6 + 13) // 8 * 8
 
 
 def gram(vectors: np.ndarray) -> np.ndarray:
@@ -68,12 +68,12 @@ def shortfall(energies: np.ndarray, residual_gram: np.ndarray, k: int) -> float:
     """The most by which the first `k` Ritz values can sum to less than the eigenvalues.
 
     In the basis of the Ritz vectors and the rest, A^T A is [[diag(energies), R^T], [R, B]]. If
-    nothing in the rest is stronger than the k-th vector, putting its energy in place of B can
-    only raise the eigenvalues.
+    nothing in the rest is stronger than the middle spare vector, putting that one's energy in
+    place of B can only raise the eigenvalues.
     """
     values, turn = np.linalg.eigh(residual_gram)
     coupling = turn * np.sqrt(values.clip(min=0))
-    rest = energies[k - 1] * np.eye(len(energies))
+    rest = energies[(k + len(energies) - 1) // 2] * np.eye(len(energies))
     raised = np.linalg.eigvalsh(np.block([[np.diag(energies), coupling], [coupling.T, rest]]))
     return float(raised[-k:].sum() - energies[:k].sum())
 
@@ -84,48 +84,56 @@ def refine(
     rule: StoppingRule,
     total: Callable[[], float],
     tolerance: float,
+    *,
+    transposed: bool = False,
 ) -> Ritz:
     """The leading right singular vectors of A, to within `tolerance` of the `total` energy.
 
     `total` is a function because a matrix that streams knows it only after its first product.
+    If `transposed`, then `start` and `multiply` belong to A^T. A's vectors are then found from
+    those of A^T, which gains half a step for nothing.
     """
-    rng = np.random.default_rng(0)
-    basis = orthonormal(start)
+    rng, basis = np.random.default_rng(0), orthonormal(start)
     products, images = multiply(basis)
-    explored = False
-    for step in range(_MOST_STEPS):
+    explored, steps = False, 0
+    while True:
         energies, turn = falling_eigenpairs(gram(products))
-        shares = energies / max(total(), np.finfo(float).tiny)
-        k = rule.wanted(shares)
-        turn, width = turn.astype(np.float32), with_spares(k)
-        ritz = Ritz(basis @ turn[:, :width], products @ turn[:, :width], energies[:width])
-        residuals = images @ turn[:, :width] - ritz.vectors * ritz.energies.astype(np.float32)
+        k = rule.wanted(energies / total())
+        width, found = with_spares(k), min(k, len(energies))
+        leading, strengths = turn[:, :width].astype(np.float32), energies[:width]
+        vectors = basis @ leading
+        residuals = images @ leading - vectors * strengths.astype(np.float32)
         inner = gram(residuals)
-        missing = shortfall(ritz.energies, inner, min(k, len(inner))) if len(inner) else 0.0
-        settled = missing <= tolerance * total()
-        if settled and (k <= len(energies) or explored):
-            return ritz
+        missing = shortfall(strengths, inner, found) if found else 0.0
+        if transposed:
+            norms = np.sqrt(strengths)
+            better, spin = falling_eigenpairs(np.diag(strengths) + inner / norms / norms[:, None])
+            gain = better[:found].sum() - strengths[:found].sum()
+            missing = max(missing - gain, gain)  # a large gain belies the bound's premise
+            strengths, leading = better, (turn[:, :width] / norms @ spin).astype(np.float32)
+        settled = missing <= tolerance * total() and k == found
+        if settled or explored or (steps := steps + 1) == _MOST_STEPS:
+            break
         if len(energies) > 3 * width:  # restart, to bound the memory
-            basis, products, images = (a @ turn[:, : 2 * width] for a in (basis, products, images))
+            kept = turn[:, : 2 * width].astype(np.float32)
+            basis, products, images = basis @ kept, products @ kept, images @ kept
         # Vectors that have converged would add only their rounding.
-        floor = (0.1 * tolerance * total() / width) ** 2
-        fresh = residuals[:, np.diag(inner) > floor]
+        fresh = residuals[:, np.diag(inner) > (0.1 * tolerance * total() / width) ** 2]
         if (lacking := width - len(energies) - fresh.shape[1]) > 0:
             noise = rng.standard_normal((len(basis), lacking), np.float32)
             fresh = np.hstack([fresh, multiply(noise)[1]])
         fresh = orthonormal(fresh, basis)
         new_products, new_images = multiply(fresh)
-        found = np.einsum("ij,ij->", new_products, new_products, dtype=float)
-        explored = bool(found <= NULL_SHARE * energies.max(initial=0) * max(1, fresh.shape[1]))
-        if explored or step == _MOST_STEPS - 1:
-            if not explored:
-                warnings.warn(
-                    f"The solver stopped up to {100 * missing / total():.2g} points of energy "
-                    "short of convergence.",
-                    EigenposeWarning,
-                    stacklevel=2,
-                )
-            return ritz
+        new_energy = np.einsum("ij,ij->j", new_products, new_products).max(initial=0)
+        explored = new_energy <= NULL_SHARE * energies.max(initial=0)
         basis, images = np.hstack([basis, fresh]), np.hstack([images, new_images])
         products = np.hstack([products, new_products])
-    raise AssertionError("unreachable")
+    if not (settled or explored):
+        warnings.warn(
+            f"The solver stopped up to {100 * missing / total():.2g} points short of convergence.",
+            EigenposeWarning,
+            stacklevel=2,
+        )
+    if transposed:
+        return Ritz(products @ leading, images @ leading, strengths)
+    return Ritz(vectors, products @ leading, strengths)

@@ -1,0 +1,101 @@
+"""A first guess at how the images combine into eigenimages, from far fewer columns than pixels."""
+
+from math import prod
+
+import numpy as np
+
+from ..blocks import Block, bin_frames
+from ..matrix import ImageMatrix
+from .krylov import falling_eigenpairs, orthonormal, with_spares
+from .rules import StoppingRule
+
+_CELLS_PER_VECTOR = 16
+_DETAIL_PER_CELL = 0.3
+_DETAIL_WEIGHT = 0.4
+_STRONG_DETAILS = 3
+_STEPS = 5
+
+
+def sketch_cell(frame_shape: tuple[int, int], rule: StoppingRule) -> tuple[int, int]:
+    """The largest cell of pixels, height and width, that still shows the eigenimages wanted."""
+    area = prod(frame_shape) / (_CELLS_PER_VECTOR * with_spares(rule.k or 64))
+    height = int(np.clip(round(np.sqrt(area)), 1, frame_shape[0]))
+    return height, int(np.clip(round(area / height), 1, frame_shape[1]))
+
+
+def sketch(matrix: ImageMatrix) -> np.ndarray:
+    """A few columns S for which S S^T is close to A A^T.
+
+    The images at low resolution carry most of that. The detail that they lose is sampled, each
+    pixel with a chance that follows its energy, so that nothing strong is passed over.
+    """
+    assert matrix.cell is not None
+    frame_shape, cell = matrix.source.frame_shape, matrix.cell
+    frames = np.stack([np.ones(matrix.n_pixels), matrix.mean, matrix.pixel_energy > 0])
+    areas, mean, varying = bin_frames(frames.astype(np.float32).reshape(3, *frame_shape), *cell)
+    cells = np.flatnonzero(varying)
+    pixels, scales = _draw(
+        matrix.pixel_energy, int(_DETAIL_PER_CELL * len(cells) * (prod(cell) > 1))
+    )
+    y, x = np.unravel_index(pixels, frame_shape)
+    homes = y // cell[0] * -(-frame_shape[1] // cell[1]) + x // cell[1]
+    columns = np.empty((matrix.n_images, len(cells) + len(pixels)), np.float32)
+
+    def fill(block: Block) -> None:
+        assert block.binned is not None
+        sums, rows = block.binned - mean, columns[block.rows]
+        np.divide(sums.take(cells, axis=1), np.sqrt(areas[cells]), out=rows[:, : len(cells)])
+        centered = block.at(pixels) - matrix.mean[pixels].astype(np.float32)
+        rows[:, len(cells) :] = scales * (centered - sums.take(homes, axis=1) / areas[homes])
+
+    list(matrix.map(fill))
+    if len(pixels):
+        _damp_noise(columns[:, len(cells) :])
+    return columns
+
+
+def _damp_noise(detail: np.ndarray) -> None:
+    """Weaken sampled columns, whose chance patterns mislead, in all but their strongest few."""
+    strongest = _leading_eigenvectors(detail.T @ detail, StoppingRule(k=1))[:, :_STRONG_DETAILS]
+    strongest = orthonormal(strongest)
+    strong = detail @ strongest @ ((1 - _DETAIL_WEIGHT) * strongest.T)
+    detail *= _DETAIL_WEIGHT
+    detail += strong
+
+
+def _draw(energy: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels spread evenly through the energy, and the scales that make up for the others."""
+    marks = (np.arange(count) + np.random.default_rng(0).random(count)) / max(1, count)
+    running = np.cumsum(energy)
+    pixels, repeats = np.unique(np.searchsorted(running, marks * running[-1]), return_counts=True)
+    return pixels, np.sqrt(repeats * running[-1] / (count * energy[pixels])).astype(np.float32)
+
+
+def left_vectors(array: np.ndarray, rule: StoppingRule) -> np.ndarray:
+    """The leading left singular vectors, roughly, and not of unit length."""
+    wide = array.shape[0] <= array.shape[1]
+    vectors = _leading_eigenvectors(array @ array.T if wide else array.T @ array, rule)
+    return vectors if wide else array @ vectors
+
+
+def _leading_eigenvectors(inner: np.ndarray, rule: StoppingRule) -> np.ndarray:
+    rng, total = np.random.default_rng(0), np.trace(inner)
+    vectors, width = np.zeros((len(inner), 0), np.float32), with_spares(rule.wanted(np.zeros(0)))
+    while 5 * width < len(inner):
+        fresh = rng.standard_normal((len(inner), width - vectors.shape[1]), np.float32)
+        images = inner @ np.hstack([vectors, fresh])
+        for _ in range(_STEPS - 1):
+            vectors = orthonormal(images)
+            images = inner @ vectors
+            # Centring the unwanted eigenvalues on zero makes them fade twice as fast.
+            images -= np.linalg.eigvalsh(vectors.T @ images).min(initial=total) / 2 * vectors
+        vectors = orthonormal(images)
+        images = inner @ vectors
+        energies, turn = falling_eigenpairs((vectors.T @ images).astype(float))
+        vectors = images @ (turn / energies).astype(np.float32)
+        k = rule.wanted(energies / total)
+        if k <= len(energies) or len(energies) < width:
+            return vectors[:, : with_spares(k)]
+        width = with_spares(k)
+    energies, vectors = falling_eigenpairs(inner.astype(float))
+    return vectors[:, : with_spares(rule.wanted(energies / total))].astype(np.float32)

@@ -3,6 +3,7 @@
 from .dataset import Dataset, open_dataset
 from .export import export_dataset
 from .importing import import_images
+from .open_scene import render_open_scene
 from .photographs import Photograph, read_photograph
 from .pipeline import render_dataset
 
@@ -14,4 +15,5 @@ __all__ = [
     "open_dataset",
     "read_photograph",
     "render_dataset",
+    "render_open_scene",
 ]

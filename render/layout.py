@@ -112,7 +112,7 @@ class Layout:
             "engine": self.engine,
             "versions": {"eigenpose": version("eigenpose"), **self.versions},
             "model_hash": model and model.digest,
-            "model_source": model and getattr(model, "source", None),
+            "model_source": model and model.source,
             "center": model and model.center.tolist(),
             "radius": model and model.radius,
             "unit": self.unit,

@@ -115,7 +115,7 @@ class Store:
 
         def fails(views: slice) -> bool:
             arrays = self._view_arrays()
-            return missing[views].any() or any(self._decode(a, views) is None for a in arrays)
+            return bool(missing[views].any()) or any(self._decode(a, views) is None for a in arrays)
 
         verdicts = map(fails, runs) if missing.all() else run_tasks(fails, runs, label="check")
         return [views for views, failed in zip(runs, verdicts, strict=True) if failed]

@@ -8,9 +8,10 @@ from .lights import Lighting, parse_lights
 from .material import Material
 from .model import Model, Texture
 from .options import make_scene
-from .readers import load_model
+from .readers import find_models, load_model
 from .rotations import angle_between_deg, angles_from_rotation, rotation_from_angles
 from .scene import CyclesSettings, Scene
+from .scene_file import read_scene_file
 
 __all__ = [
     "Camera",
@@ -26,11 +27,13 @@ __all__ = [
     "Texture",
     "angle_between_deg",
     "angles_from_rotation",
+    "find_models",
     "linear_from_srgb",
     "load_model",
     "make_scene",
     "parse_grid",
     "parse_lights",
+    "read_scene_file",
     "rotation_from_angles",
     "srgb_from_linear",
 ]

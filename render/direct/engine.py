@@ -11,14 +11,14 @@ from ...scenes import EigenposeError, Lens, Scene
 from ...scenes.surface import prepare_surface
 from ..engine import Frames, Shots
 from . import raster
-from .kernels import BLOCK, BLOCK_SIZE, COLOR, NORMAL, POSITION
+from .kernels import BLOCK, BLOCK_SIZE
 from .mesh import Mesh, pack_mesh
-from .points import collect_samples, describe_points, make_grey, point_blocks
+from .points import collect_samples, describe_points, make_grey, store_geometry
 from .shading import add_cover, add_light, reflect
 from .shadows import cast_shadows
 
 _BAND_SAMPLES = 300_000  # traced at once: bounds the memory for any image size and sample count
-_TEXEL_PER_SAMPLE = 0.8  # the widest that a filtered texel gets, in sample spacings
+_TEXEL_PER_SAMPLE = 1.2  # the widest filtered texel, in sample spacings: least error on real scans
 
 
 class Geometry(NamedTuple):
@@ -93,22 +93,13 @@ class DirectEngine:
     def geometry(self, lens: Lens, camera_from_object: np.ndarray) -> Geometry:
         """Depth, normals and base colour at the centre of every pixel of every view."""
         shape = len(camera_from_object), lens.height * lens.width
-        depth = np.zeros((*shape, 1), np.float32)
+        depth = np.zeros(shape, np.float32)
         normals = np.zeros((*shape, 3), np.float32)
         color = np.zeros((*shape, self._channels), np.float32)
-        for n, view, scratch, count in self._trace(lens, camera_from_object, 1):
-            fields = point_blocks(scratch.points, count)[:, : COLOR // BLOCK + 3]
-            fields = fields.transpose(1, 0, 2).reshape(COLOR // BLOCK + 3, -1)[:, :count]
-            position, normal, base = (fields[i // BLOCK :][:3] for i in (POSITION, NORMAL, COLOR))
-            pixels, rotation, pose = (
-                scratch.pixels[:count],
-                view[:9].reshape(3, 3),
-                camera_from_object[n],
-            )
-            middle = pose[2, :3] @ self._center + pose[2, 3]
-            depth[n, pixels, 0] = rotation[2] @ position * self._radius + middle
-            normals[n, pixels] = (rotation @ normal / np.linalg.norm(normal, axis=0).clip(1e-20)).T
-            color[n, pixels] = base[: self._channels].T
+        middles = (camera_from_object[:, 2, :3] * self._center).sum(1) + camera_from_object[:, 2, 3]
+        for n, view, s, count in self._trace(lens, camera_from_object, 1):
+            place = float(middles[n]), float(self._radius)
+            store_geometry(s.points, s.pixels[:count], view, *place, depth[n], normals[n], color[n])
         frame = len(depth), lens.height, lens.width
         return Geometry(depth.reshape(frame), normals.reshape(*frame, 3), color.reshape(*frame, -1))
 

@@ -152,10 +152,31 @@ def describe_points(
 
 def make_grey(points: np.ndarray, count: int) -> None:
     """Put each point's luminance in its first colour channel."""
-    colors = point_blocks(points, count)[:, COLOR // BLOCK :][:, :3]
+    blocks = points[: -(-count // BLOCK) * BLOCK_SIZE].reshape(-1, BLOCK_SIZE // BLOCK, BLOCK)
+    colors = blocks[:, COLOR // BLOCK :]
     colors[:, 0] = sum(weight * colors[:, k] for k, weight in enumerate(LUMINANCE))
 
 
-def point_blocks(points: np.ndarray, count: int) -> np.ndarray:
-    """The blocks that hold `count` points, as (block, field, point in the block)."""
-    return points[: -(-count // BLOCK) * BLOCK_SIZE].reshape(-1, BLOCK_SIZE // BLOCK, BLOCK)
+@fast
+def store_geometry(
+    points: np.ndarray,
+    pixels: np.ndarray,
+    view: np.ndarray,
+    center_depth: float,
+    radius: float,
+    depth: np.ndarray,
+    normals: np.ndarray,
+    color: np.ndarray,
+) -> None:
+    """Write each point's depth, camera-frame normal and colour to its pixel."""
+    for point in range(len(pixels)):
+        i, pixel = slot(point), pixels[point]
+        x, y, z = load3(points, i + POSITION)
+        depth[pixel] = center_depth + radius * (view[6] * x + view[7] * y + view[8] * z)
+        x, y, z = load3(points, i + NORMAL)
+        per_length = f32(1) / np.sqrt(x * x + y * y + z * z + f32(1e-20))
+        for k in range(3):
+            turned = view[3 * k] * x + view[3 * k + 1] * y + view[3 * k + 2] * z
+            normals[pixel, k] = turned * per_length
+        for k in range(color.shape[1]):
+            color[pixel, k] = points[at(i + COLOR + k * BLOCK)]

@@ -115,7 +115,7 @@ def rasterize(
                 hits = np.int32(hits | (begin < end) << lane)
             hits &= (1 << min(stop - group, LANES)) - 1
             while hits:
-                lane = trailing_zeros(hits)
+                lane = trailing_zeros(hits)  # pyright: ignore[reportCallIssue]
                 hits &= hits - 1
                 column, end = np.int64(spans[at(lane)]), np.int64(spans[at(LANES + lane)])
                 depth, line = spans[at(2 * LANES + lane)], at(row + lane)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .kernels import BLOCK, DIFFUSE, IN_LIGHT, at, exact, f32, faces_towards, inline, load3, slot
 
-_POINTS_PER_CELL = 3.0
+_POINTS_PER_CELL = 4.0
 _WINDOW = 3  # cells a side that one look-up covers
 _NONE = f32(1e30)
 
@@ -35,12 +35,17 @@ def _cell(position: float, n_cells: int) -> int:
 
 
 @inline
-def _reach(xa: float, ya: float, xb: float, yb: float) -> tuple[float, float, float]:
-    """An edge as x = origin + y * slope, moved outward to cover a whole row of cells."""
+def _bounds(xa: float, ya: float, xb: float, yb: float) -> tuple[float, float, float]:
+    """The limits that an edge sets on a row of cells y: origin + y * slope, left and right.
+
+    A counter-clockwise face lies left of its rising edges and right of its falling ones.
+    """
     rise = yb - ya
-    slope = (xb - xa) / rise if abs(rise) > f32(1e-3) else f32(0)
-    slack = (max(slope, f32(0)) if rise > 0 else min(slope, f32(0))) + np.copysign(f32(0.01), rise)
-    return xa + slack, slope, rise if abs(rise) > f32(1e-3) else f32(0)
+    slope = (xb - xa) / rise if abs(rise) > f32(0.01) else f32(0)
+    origin, slack = xa - ya * slope, f32(0.01) + f32(1e-4) * abs(slope)
+    left = origin + min(slope, f32(0)) - slack if rise < f32(-0.01) else -_NONE
+    right = origin + max(slope, f32(0)) + slack if rise > f32(0.01) else _NONE
+    return left, right, slope
 
 
 @exact
@@ -118,23 +123,22 @@ def cast_shadows(
             xb, yb, hb, xc, yc, hc, area = xc, yc, hc, xb, yb, hb, -area
         x0, x1 = _cell(min(xa, xb, xc), n_x), _cell(max(xa, xb, xc), n_x)
         y0, y1 = _cell(min(ya, yb, yc), n_y), _cell(max(ya, yb, yc), n_y)
-        highest, wide = max(ha, hb, hc), x1 - x0 >= _WINDOW
+        highest = max(ha, hb, hc)
         # The face's plane, raised to its highest over a cell. A sliver's is too uncertain.
         climb_x, climb_y, base = f32(0), f32(0), highest
         if area > f32(0.1):
             climb_x = ((hb - ha) * (yc - ya) - (hc - ha) * (yb - ya)) / area
             climb_y = ((hc - ha) * (xb - xa) - (hb - ha) * (xc - xa)) / area
             base = ha + max(climb_x, f32(0)) + max(climb_y, f32(0)) + f32(1e-4)
+        left_a, right_a, slope_a = _bounds(xb, yb, xc, yc)
+        left_b, right_b, slope_b = _bounds(xc, yc, xa, ya)
+        left_c, right_c, slope_c = _bounds(xa, ya, xb, yb)
         for y in range(y0, y1 + 1):
-            begin, end = x0, x1
-            if wide:
-                least, most = f32(x0), f32(x1)
-                for xi, yi, xj, yj in ((xa, ya, xb, yb), (xb, yb, xc, yc), (xc, yc, xa, ya)):
-                    origin, slope, rise = _reach(xi, yi, xj, yj)
-                    edge = origin + (f32(y) - yi) * slope
-                    most = min(most, edge) if rise > 0 else most
-                    least = max(least, edge) if rise < 0 else least
-                begin, end = _cell(least, n_x), _cell(most, n_x)
+            run_a, run_b, run_c = f32(y) * slope_a, f32(y) * slope_b, f32(y) * slope_c
+            begin = np.int64(max(left_a + run_a, left_b + run_b, left_c + run_c, f32(x0)))
+            end = np.int64(min(right_a + run_a, right_b + run_b, right_c + run_c, f32(x1)))
+            if (end - begin < _WINDOW) & (lowest[1, at(y * stride + min(begin, x1))] >= highest):
+                continue
             row_base = base + (f32(y) - ya) * climb_y
             for x in range(begin, end + 1):
                 cell = at(y * stride + x)

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ...scenes import EigenposeError, Model, make_scene
+from ...scenes import EigenposeError, Model, find_models, make_scene, read_scene_file
 from ...scenes.options import OPTIONS
 from . import Outcome
 
@@ -56,14 +56,9 @@ def models_and_options(args: argparse.Namespace) -> tuple[list[Any], dict[str, A
     flags = {name: value for name in OPTIONS if (value := getattr(args, name)) is not None}
     models, options = [args.model], {}
     if not isinstance(args.model, Model) and Path(args.model).suffix.lower() == ".toml":
-        from ...scenes.scene_file import read_scene_file
-
         models, options = read_scene_file(args.model)
     folders = [m for m in models if not isinstance(m, Model) and Path(m).is_dir()]
-    if folders:
-        from ...scenes.readers import find_models
-
-        models = [each for m in models for each in (find_models(m) if m in folders else [m])]
+    models = [each for m in models for each in (find_models(m) if m in folders else [m])]
     if not models:
         raise EigenposeError(f"{args.model} names or holds no model file.")
     return models, options | flags, len(models) > 1 or bool(folders)

@@ -16,16 +16,20 @@ from .harmonics.transforms import (
 from .manifolds import centroid_search, direct_search, illumination_manifolds, overlap_test
 from .measures import energy_change, energy_recovery, power_spectrum, residue, subspace_criterion
 from .normalize import Normalization
+from .pose import Estimate, Evaluation, Pose, draw_pose, estimate, evaluate
 from .solvers.result import Decomposition
 
 __all__ = [
     "Decomposition",
     "Eigenspace",
+    "Estimate",
+    "Evaluation",
     "FourierTransform",
     "HarmonicImages",
     "HarmonicSettings",
     "HemisphericalTransform",
     "Normalization",
+    "Pose",
     "SphericalTransform",
     "Transform",
     "WignerTransform",
@@ -33,8 +37,11 @@ __all__ = [
     "centroid_search",
     "decompose",
     "direct_search",
+    "draw_pose",
     "energy_change",
     "energy_recovery",
+    "estimate",
+    "evaluate",
     "fourier_matrix",
     "harmonic_images",
     "illumination_manifolds",

@@ -2,13 +2,13 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from . import Outcome
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("datasets", nargs="+", type=Path, metavar="DATASET", help="one per object")
-    parser.add_argument("-o", "--output", required=True, type=Path, metavar="SPACE", help="a .npz")
+def add_build_arguments(parser: Any) -> None:
+    """The flags that `run` shares, added to a parser or to a group of one."""
     parser.add_argument(
         "--method",
         type=str.lower,
@@ -41,6 +41,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-center", dest="center", action="store_false", help="do not subtract the mean image"
     )
+
+
+def build_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Those flags as keywords of `build_eigenspace`."""
+    names = ("method", "normalize", "k", "energy", "energy_step", "keep_ties", "center")
+    return {name: getattr(args, name) for name in names}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("datasets", nargs="+", type=Path, metavar="DATASET", help="one per object")
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="SPACE", help="a .npz")
+    add_build_arguments(parser)
     harmonic = parser.add_argument_group("within --method harmonic")
     harmonic.add_argument(
         "--inner-energy",
@@ -64,13 +76,7 @@ def run(args: argparse.Namespace) -> Outcome:
     check_output(args.output)
     space = build_eigenspace(
         args.datasets,
-        method=args.method,
-        normalize=args.normalize,
-        k=args.k,
-        energy=args.energy,
-        energy_step=args.energy_step,
-        keep_ties=args.keep_ties,
-        center=args.center,
+        **build_options(args),
         harmonic=HarmonicSettings(args.inner_energy, args.max_degree, args.light_degree),
         scheduler=args.scheduler,
     )

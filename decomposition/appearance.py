@@ -63,7 +63,8 @@ def _texture(log: np.ndarray, mask: np.ndarray) -> np.ndarray:
 def blurred(pictures: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian blur of small float32 pictures (..., y, x), on black."""
     height, width = pictures.shape[-2:]
-    return _blur_matrix(height, sigma) @ pictures @ _blur_matrix(width, sigma)
+    across = pictures.reshape(-1, width) @ _blur_matrix(width, sigma)
+    return _blur_matrix(height, sigma) @ across.reshape(pictures.shape)
 
 
 @cache

@@ -7,15 +7,16 @@ import numpy as np
 
 from ..render import Dataset
 from ..render.half import to_half, to_single
-from ..render.workers import run_tasks
 from ..scenes import Camera, Lens
 from .appearance import describe
 from .charts import Manifold
+from .matrix import in_parallel
 from .normalize import grey, single
 from .sight import look_at
 from .turning import facing
 
 FAR = 1000.0  # in radii: the distance at which an orthographic camera is taken to stand
+_BATCH = 24  # views described at once
 _UNKNOWN_ANCHOR = (0.0, 0.0, Camera.distance, 0.5)  # for photographs: an object of radius 1
 
 
@@ -33,8 +34,9 @@ class KeyViews:
         views = Manifold(reader.rotations).spread_out()
         chunk = views // dataset.views_per_chunk
         runs = np.split(views, np.flatnonzero(np.diff(chunk)) + 1)
-        batches = [runs[start : start + 8] for start in range(0, len(runs), 8)]
-        spectra, anchors = zip(*run_tasks(reader.describe, batches), strict=True)
+        step = max(1, _BATCH * len(runs) // len(views))
+        batches = [runs[start : start + step] for start in range(0, len(runs), step)]
+        spectra, anchors = zip(*in_parallel(reader.describe, batches, "key views"), strict=True)
         return cls(reader.rotations[views], np.concatenate(spectra), np.concatenate(anchors))
 
     @cached_property
@@ -74,7 +76,9 @@ class _Reader:
             images, masks = (dataset.read(name, span)[run - run[0]] for name in ("images", "mask"))
             for pictures, mask in zip(images, single(masks), strict=True):
                 pictures = grey(pictures) if dataset.color else single(pictures)
-                sights.append(look_at(np.tensordot(self._mixing, pictures, 1), mask, dataset.lens))
+                if dataset.n_lights > 1:
+                    pictures = np.tensordot(self._mixing, pictures, 1)
+                sights.append(look_at(pictures, mask, dataset.lens))
         anchors = np.tile(_UNKNOWN_ANCHOR, (len(sights), 1))
         if dataset.lens and dataset.attrs["radius"]:
             for anchor, sight, view in zip(anchors, sights, np.concatenate(runs), strict=True):

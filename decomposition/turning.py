@@ -21,7 +21,7 @@ def angle_about_rad(rotations: np.ndarray, axis: np.ndarray) -> np.ndarray:
 
 def facing(rays: np.ndarray) -> np.ndarray:
     """The smallest rotations (..., 3, 3) that bring `rays` (..., 3) onto the optical axis."""
-    x, y, z = np.moveaxis(rays, -1, 0)
-    aside = np.hypot(x, y)
-    scale = np.arctan2(aside, z) / np.maximum(aside, 1e-300)
-    return turned(np.stack([y * scale, -x * scale, np.zeros_like(x)], axis=-1))
+    unit = rays / np.sqrt((rays * rays).sum(axis=-1, keepdims=True))
+    halfway = unit + OPTICAL_AXIS  # a reflection across this, and one across the image plane
+    mirror = np.eye(3) - halfway[..., :, None] * halfway[..., None, :] / halfway[..., 2:, None]
+    return mirror * ((1,), (1,), (-1,))

@@ -10,7 +10,7 @@ from ..turning import OPTICAL_AXIS, turned
 from .refine import LAYER_WEIGHTS, cost_of, improve
 
 SAME_POSE_DEG = 10.0
-_ROLLS, _SWEPT_FREQUENCIES = 48, 20
+_ROLLS, _RUN_OF_ROLLS, _SWEPT_FREQUENCIES = 48, 8, 16
 _BETWEEN_KEYS = (5e-3, 5e-2, 1e-1, 5e-2)  # misfits to be expected without blending
 _PEAKS = 96
 _STARTS_APART_DEG = 17.0
@@ -59,14 +59,15 @@ class Matcher:
                 matches = self._waves @ np.concatenate([products.real, products.imag])
                 explained = explained + matches * (matches if len(keys) > 1 else abs(matches))
             cost = cost + float(LAYER_WEIGHTS[layer]) * np.log(1 + expected - explained)
-        cost = np.reshape(cost, (len(self._rolls), len(queries), -1))
-        # Only the best of a run of rolls is a peak; the rest would crowd other poses out.
-        cost += 100 * (cost > np.minimum(np.roll(cost, 1, 0), np.roll(cost, -1, 0))).astype(np.int8)
-        cost = cost.swapaxes(0, 1).reshape(len(queries), -1)
-        peaks = np.argpartition(cost, min(_PEAKS, cost.shape[1]) - 1, axis=1)[:, :_PEAKS]
-        roll, key = np.divmod(peaks, len(self.keys.rotations))
-        rotations = self._rolls[roll] @ self.keys.rotations[key]
-        cost = np.take_along_axis(cost, peaks, axis=1)
+        # Only the best of each run of rolls competes; the rest would crowd other poses out.
+        run = min(_RUN_OF_ROLLS, len(self._rolls))
+        cost = np.reshape(cost, (-1, run, len(queries), len(self.keys.rotations)))
+        least = cost.min(axis=1).swapaxes(0, 1).reshape(len(queries), -1)
+        peaks = np.argpartition(least, min(_PEAKS, least.shape[1]) - 1, axis=1)[:, :_PEAKS]
+        which, key = np.divmod(peaks, len(self.keys.rotations))
+        rolls = cost[which, :, np.arange(len(queries))[:, None], key]
+        rotations = self._rolls[which * run + rolls.argmin(axis=-1)] @ self.keys.rotations[key]
+        cost = np.take_along_axis(least, peaks, axis=1)
         return rotations[distinct(rotations, cost, count, _STARTS_APART_DEG)]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...render.photographs import open_image, read_picture
+from ...render.image_files import open_image, read_picture
 from ...scenes import EigenposeError, srgb_from_linear
 from ..eigenspace import Eigenspace
 from .results import Estimate

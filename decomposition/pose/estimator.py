@@ -1,18 +1,17 @@
 """The stages in order: search the eigenspace, refine on the manifold, polish on the model."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...render.photographs import Photograph
-from ...render.workers import run_tasks
 from ...scenes import EigenposeError, Lens
 from ...scenes.rotations import object_from_grid
 from ..appearance import describe
 from ..eigenspace import Eigenspace
+from ..matrix import in_parallel
 from ..normalize import grey, single
 from ..sight import Sight, look_at
 from ..training import TrainingSet
@@ -59,9 +58,8 @@ class Estimator:
         """Estimates for `count` queries, which `read` fetches a few at a time."""
         size = 1 if self._polishers else _BATCH
         spans = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-        with _one_blas_thread() if len(spans) > 1 else nullcontext():
-            for batch in run_tasks(lambda span: self._batch(read(span)), spans, label="estimate"):
-                yield from batch
+        for batch in in_parallel(lambda span: self._batch(read(span)), spans, "estimate"):
+            yield from batch
 
     def _batch(self, given: Iterable[Query]) -> list[Estimate]:
         space, queries, sights, vectors = self._space, [], [], []
@@ -147,10 +145,3 @@ def _azimuth_deg(training: TrainingSet, fit: Fit) -> float | None:
     turn = (facing(fit.center) @ fit.rotation).T @ training.aimed_rotations[0]
     angle = np.degrees(angle_about_rad(turn, object_from_grid(training.up)[:, 2]))
     return round(float(angle), 9) % 360
-
-
-def _one_blas_thread() -> Any:
-    """Batches already fill the cores, and their products are too small to share."""
-    from threadpoolctl import threadpool_limits
-
-    return threadpool_limits(1, "blas")

@@ -110,7 +110,7 @@ def load_model(source: Model | str | Path, unit: str | None = None, up: str | No
 
     `unit` is that of the numbers in the file, in place of any that the file declares.
     """
-    metres = metres_per(unit) if unit else None
+    metres = None if unit is None else metres_per(unit)
     if up not in (None, "x", "y", "z"):
         raise EigenposeError(f"The up axis must be x, y or z, not {up!r}.")
     if isinstance(source, Model):

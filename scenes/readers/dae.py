@@ -8,6 +8,7 @@ from typing import Any
 
 import collada
 import numpy as np
+from collada.lineset import LineSet
 from lxml import etree  # type: ignore
 
 from ..color import linear_from_srgb
@@ -75,7 +76,7 @@ def read(path: Path) -> Model:
     placed = []
     for shape in shapes:
         for primitive in shape.original.primitives:
-            if isinstance(primitive, collada.lineset.LineSet) or not len(primitive.index):
+            if isinstance(primitive, LineSet) or not len(primitive.index):
                 continue
             material = shape.materialnodebysymbol.get(primitive.material)
             if (key := (id(primitive), id(material))) not in mesh_of:

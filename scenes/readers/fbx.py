@@ -6,10 +6,12 @@ from typing import Any
 
 import ufbx
 
-from ..model import Model
+from ..model import Model, Wrap
 from .assembly import Finish, in_metres
 from .textures import Textures
 from .ufbx_scene import matrix_of, model_of, opened, owned
+
+_WRAPS: dict[int, Wrap] = {ufbx.WrapMode.REPEAT: "repeat", ufbx.WrapMode.CLAMP: "clamp"}
 
 
 def _finish(material: Any, textures: Textures) -> Finish:
@@ -19,9 +21,8 @@ def _finish(material: Any, textures: Textures) -> Finish:
     if not texture or not len(texture.file_textures):
         return finish
     file = owned(texture.file_textures[0])
-    u, v = ("clamp" if w == ufbx.WrapMode.CLAMP else "repeat" for w in (file.wrap_u, file.wrap_v))
     name = file.relative_filename or file.absolute_filename
-    image = textures.get(name, bytes(file.content), (u, v))
+    image = textures.get(name, bytes(file.content), (_WRAPS[file.wrap_u], _WRAPS[file.wrap_v]))
     return Finish(finish.color, image, matrix_of(file.texture_to_uv)[:2, [0, 1, 3]])
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pygltflib import GLTF2
+from pygltflib import GLTF2, Sampler
 
 from ..errors import EigenposeError
 from ..model import Model, Texture, Wrap
@@ -62,10 +62,9 @@ def _texture(data: Data, textures: Textures, index: int) -> Texture | None:
     if source is None:
         warn(data.path, f"texture {index} has no PNG, JPEG or WebP image; export it with one.")
         return None
-    image, wrap = data.document.images[source], ("repeat", "repeat")
-    if texture.sampler is not None:
-        sampler = data.document.samplers[texture.sampler]
-        wrap = (_WRAPS.get(sampler.wrapS, "repeat"), _WRAPS.get(sampler.wrapT, "repeat"))
+    image = data.document.images[source]
+    sampler: Any = Sampler() if texture.sampler is None else data.document.samplers[texture.sampler]
+    wrap = (_WRAPS.get(sampler.wrapS, "repeat"), _WRAPS.get(sampler.wrapT, "repeat"))
     content = embedded(image.uri) if image.uri else bytes(data.view(image.bufferView))
     return textures.get(f"number {source}" if content else image.uri, content, wrap)
 
@@ -76,7 +75,9 @@ def _base_color(material: Any) -> tuple[list[float], dict[str, Any] | None]:
         return old.get("diffuseFactor", [1] * 3)[:3], old.get("diffuseTexture")
     if not (pbr := material.pbrMetallicRoughness):
         return [1] * 3, None
-    return (pbr.baseColorFactor or [1] * 3)[:3], pbr.baseColorTexture and vars(pbr.baseColorTexture)
+    return (pbr.baseColorFactor or [1.0] * 3)[:3], pbr.baseColorTexture and vars(
+        pbr.baseColorTexture
+    )
 
 
 def _uv(attributes: dict[str, np.ndarray], reference: dict[str, Any]) -> np.ndarray | None:
@@ -126,8 +127,10 @@ def _primitive(
     if reference and (uv := _uv(attributes, reference)) is not None:
         uv, texture = uv[faces], _texture(data, textures, reference["index"])
     mesh = painted(Model(points, faces, uv=uv), [Finish((1, 1, 1), texture)])
-    tint = np.float32(factor) * (1 if colors is None else colors)  # here, colours multiply
-    return replace(mesh, colors=mesh.colors * tint)
+    tint = np.array(factor, np.float32) * (
+        1 if colors is None else colors
+    )  # here, colours multiply
+    return replace(mesh, colors=np.broadcast_to(tint, (*faces.shape, 3)))
 
 
 def _model(document: Any, path: Path) -> Model:

@@ -1,6 +1,5 @@
 """The files that a model names: material libraries, buffers and textures."""
 
-import io
 import os
 import re
 import unicodedata
@@ -8,15 +7,12 @@ import warnings
 from pathlib import Path
 from urllib.parse import unquote
 
-import numpy as np
-
 from ..errors import EigenposeWarning
-from ..limits import MAX_TEXTURE_SIDE, check_limit
 from ..model import Texture, Wrap
+from .images import Decoding, Pixels, decode
 
 # Below the model's folder, or beside it as in a ROS or Gazebo package.
 _USUAL_FOLDERS = ([], ["textures"], ["..", "textures"], ["..", "materials", "textures"])
-_IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "DDS", "TGA")
 
 
 def _folded(name: str) -> str:
@@ -58,29 +54,12 @@ def warn(model: Path, message: str) -> None:
     warnings.warn(f"{model}: {message}", EigenposeWarning, stacklevel=2)
 
 
-def _decode(data: bytes, what: str) -> np.ndarray:
-    from PIL import Image
-
-    # Our own limit is stated and higher than Pillow's.
-    their_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-    try:
-        image = Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS)
-    finally:
-        Image.MAX_IMAGE_PIXELS = their_limit
-    check_limit(f"pixels a side in {what}", max(image.size), MAX_TEXTURE_SIDE)
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.mode == "P":
-        image = image.convert("RGBA")
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-
-
 class Textures:
     """One model's textures, each decoded once however many materials name it."""
 
     def __init__(self, model: Path) -> None:
         self._model = model
-        self._images: dict[str, np.ndarray | None] = {}
+        self._images: dict[str, Pixels | None] = {}
         self._textures: dict[tuple[str, tuple[Wrap, Wrap]], Texture] = {}
 
     def get(
@@ -93,15 +72,15 @@ class Textures:
             self._images[key] = self._read(name, data or found)
         if (image := self._images[key]) is None:
             return None
-        return self._textures.setdefault((key, wrap), Texture(image, wrap))
+        return self._textures.setdefault((key, wrap), Decoding(image, wrap))
 
-    def _read(self, name: str, source: bytes | Path | None) -> np.ndarray | None:
+    def _read(self, name: str, source: bytes | Path | None) -> Pixels | None:
         if source is None:
             warn(self._model, f"the texture {name} is missing; put it beside the model.")
             return None
         try:
             data = source.read_bytes() if isinstance(source, Path) else source
-            return _decode(data, f"the texture {name} of {self._model}")
+            return decode(data, f"the texture {name} of {self._model}")
         except (OSError, SyntaxError):
             warn(self._model, f"the texture {name} cannot be read; save it as PNG or JPEG.")
             return None

@@ -62,10 +62,11 @@ def _paint(
             colors[faces] = linear_from_srgb(palette)[entries[faces]]
         elif (image := resources.get(group.get("texid", ""))) is not None:
             points = np.array([group.xpath("*/@u"), group.xpath("*/@v")], float).T
-            u, v = (_WRAPS.get(image.get(f"tilestyle{axis}"), "repeat") for axis in "uv")
+            u, v = image.get("tilestyleu"), image.get("tilestylev")
+            wrap = _WRAPS.get(u, "repeat"), _WRAPS.get(v, "repeat")
             name = image.get("path").strip("/")
             uv[faces], ids[faces] = points[entries[faces]], len(finishes)
-            texture = textures.get(name, archive.get(name.lower(), b""), (u, v))
+            texture = textures.get(name, archive.get(name.lower(), b""), wrap)
             finishes.append(Finish(texture=texture))
     return painted(Model(mesh.vertices, mesh.faces, colors, uv), finishes, ids)
 

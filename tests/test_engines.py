@@ -1,17 +1,17 @@
 """Both engines against formulas, geometry and an independent ray caster."""
 
-import importlib.util
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import trimesh
+from blender_support import needs_bpy
 from scipy.ndimage import binary_erosion
 
 from eigenpose.render import render_dataset
+from eigenpose.render.direct import DirectEngine
+from eigenpose.render.engine import Shots
 from eigenpose.scenes import Model, Texture, linear_from_srgb, make_scene
-
-needs_bpy = pytest.mark.skipif(not importlib.util.find_spec("bpy"), reason="bpy is not installed")
 
 
 @pytest.fixture(params=["direct", pytest.param("cycles", marks=needs_bpy)])
@@ -243,9 +243,6 @@ def test_large_images_have_no_seams_between_bands():
 def test_resampled_rolls_match_traced_ones(samples, tolerance, options):
     scene = make_scene("sample:bracket", views="roll:7", samples=samples, **options)
     rolled = render_dataset(scene).read("images").astype(float)
-    from eigenpose.render.direct import DirectEngine
-    from eigenpose.render.engine import Shots
-
     poses = scene.camera_from_object
     lights = scene.lighting.in_object_frame(poses[:, :3, :3])
     traced = DirectEngine(scene).shoot(Shots(scene.lens, poses, lights, 256)).images

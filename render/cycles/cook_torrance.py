@@ -1,4 +1,4 @@
-"""A surface as a Blender mesh with exact Cook-Torrance materials, for a sun on the +z axis.
+"""A surface as a Blender mesh with exact Cook-Torrance materials.
 
 Cycles bends and darkens light where a shading normal leaves the true face. So it is given flat
 faces and a Diffuse BSDF, from which it returns colour x (face normal . light) x visibility, and
@@ -55,6 +55,11 @@ def cook_torrance_mesh(surface: Surface, setup: Setup) -> tuple[Any, list[Any]]:
     return mesh, switches
 
 
+def tell_light(thing: Any, direction: np.ndarray) -> None:
+    """Give the materials the sun's direction, in the one way that recompiles no shader."""
+    thing.color = *(direction + 1) / 2, 1
+
+
 def _triangles(vertices: np.ndarray, faces: np.ndarray) -> Any:
     mesh = bpy.data.meshes.new("surface")
     mesh.vertices.add(len(vertices))
@@ -102,13 +107,12 @@ def _texel(graph: Graph, texture: Texture) -> Any:
 
 def _shade(graph: Graph, color: Any, setup: Setup) -> Any:
     geometry = graph.add("NewGeometry")
-    normal = graph.add(
-        "VectorTransform", graph.attribute("shading"), convert_from="OBJECT", convert_to="WORLD"
-    )[0]
+    light = graph.vector("MULTIPLY_ADD", graph.add("ObjectInfo")["Color"], (2,) * 3, (-1,) * 3)
     side = Number(graph, geometry["Backfacing"]).times_plus(-2, 1)
-    normal = graph.scale(graph.vector("NORMALIZE", normal), side)
-    nl, face_l = graph.components(normal)[2], graph.components(geometry["Normal"])[2]
-    specular = _specular(graph, normal, nl, geometry["Incoming"], setup.material)
+    normal = graph.scale(graph.vector("NORMALIZE", graph.attribute("shading")), side)
+    view = geometry["Incoming"]
+    nl, face_l = graph.dot(normal, light), graph.dot(geometry["Normal"], light)
+    specular = _specular(nl, graph.dot(normal, view), graph.dot(view, light), setup.material)
     if setup.color:
         radiance = graph.scale(
             graph.vector("MULTIPLY_ADD", color, nl, specular), graph.math("DIVIDE", 1, face_l)
@@ -140,12 +144,11 @@ def _receiver(graph: Graph, color: Any, face_normal: Any) -> Any:
     return graph.add("BsdfTranslucent", color, graph.scale(face_normal, -1))[0]
 
 
-def _specular(graph: Graph, normal: Any, nl: Number, view: Any, material: Material) -> Number:
+def _specular(nl: Number, signed_nv: Number, vl: Number, material: Material) -> Number:
     """pi D G F / (4 n.v), without forming the half vector h: n.h = (n.l + n.v) / (2 v.h)."""
-    m2 = material.roughness**2
-    signed_nv = graph.dot(normal, view)
+    graph, m2 = nl.graph, material.roughness**2
     nv = graph.math("MAXIMUM", signed_nv, 1e-4)
-    vh2 = graph.components(view)[2].times_plus(0.5, 0.5)
+    vh2 = vl.times_plus(0.5, 0.5)
     both = nl + signed_nv
     ratio = both / vh2
     q = graph.math("MAXIMUM", both * ratio, 1e-6)  # 4 (n.h)^2

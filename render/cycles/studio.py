@@ -11,7 +11,7 @@ from ...scenes import Lens
 from ...scenes.blender.native import NativeScene
 from ...scenes.color import LUMINANCE
 from .camera import Window, aim, frame_window
-from .cook_torrance import cook_torrance_mesh
+from .cook_torrance import cook_torrance_mesh, tell_light
 from .engine import Setup
 from .nodes import Graph, Number
 from .settings import configure, set_bounces
@@ -61,14 +61,14 @@ class Studio:
         self._sun.data.angle = 0
         self._sun.data.energy = np.pi  # a white matt surface that faces it then shows as 1
         self._sun.data.cycles.use_multiple_importance_sampling = False
-        self._turntable, self._switches = None, []
+        self._shaded, self._switches = None, []
         if isinstance(setup.subject, NativeScene):
             self._stage_native(setup.subject)
         else:
             mesh, self._switches = cook_torrance_mesh(setup.subject, setup)
-            self._turntable = _add(mesh)
+            self._shaded = _add(mesh)
             _keep_tree(mesh)
-            self._points = setup.subject.vertices
+            self._points, self._world_from_unit = setup.subject.vertices, np.eye(4)
             if setup.bounces:
                 self._switches.append(self._indirect_sun())
 
@@ -110,13 +110,13 @@ class Studio:
     def shoot(
         self, lens: Lens, camera_from_unit: np.ndarray, lights: np.ndarray, samples: int
     ) -> list[tuple[Window, np.ndarray, np.ndarray]]:
-        """For each pose and its lights (n_at_once, 3): a window of the image, its pixels and mask."""
+        """For each pose and its lights (n_at_once, 3): a window, its pixels and its mask."""
         if self._scene.cycles.samples != samples:
             self._scene.cycles.samples = samples
             self._scene.update_tag()
         windows = [frame_window(lens, pose, self._points) for pose in camera_from_unit]
         shots = list(zip(windows, camera_from_unit, lights, strict=True))
-        glows = self._turntable is None or self._setup.ambient > 0
+        glows = self._shaded is None or self._setup.ambient > 0
         frames = [self._under_lights(lens, *shot, glows) for shot in shots]
         if self._switches and self._setup.bounces:
             # Indirect light is a pass of its own: the highlight must not weigh on the bounce.
@@ -153,15 +153,11 @@ class Studio:
 
     def _frame(self, lens: Lens, window: Window, pose: np.ndarray, light: np.ndarray) -> np.ndarray:
         """Linear RGBA (y, x, 4) of one window under one light."""
-        if self._turntable:
-            # The model turns under a fixed sun, so that no shader has to be compiled again.
-            world_from_unit = _z_towards(light).T
-            _move(self._turntable, world_from_unit)
-        else:
-            world_from_unit = self._world_from_unit
-            direction = world_from_unit[:3, :3] @ light
-            _move(self._sun, _z_towards(direction / np.linalg.norm(direction)))
-        aim(self._scene, lens, window, pose, world_from_unit)
+        direction = self._world_from_unit[:3, :3] @ light
+        self._sun.matrix_world = _z_towards(direction / np.linalg.norm(direction)).T.tolist()
+        if self._shaded:
+            tell_light(self._shaded, light)
+        aim(self._scene, lens, window, pose, self._world_from_unit)
         bpy.ops.render.render(write_still=True)
         height, width = (side.stop - side.start for side in window)
         # Uncompressed OpenEXR ends in its rows: two words, then the A, B, G and R values of each.
@@ -169,7 +165,3 @@ class Studio:
         self._file.unlink()
         rows = np.frombuffer(data, "<f4").reshape(height, -1)[:, 2:]
         return rows.reshape(height, 4, width).transpose(0, 2, 1)[..., ::-1].copy()
-
-
-def _move(thing: Any, matrix: np.ndarray) -> None:
-    thing.matrix_world = matrix.T.tolist()

@@ -14,6 +14,7 @@ import tempfile
 import warnings
 import weakref
 from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,17 @@ def running_executable() -> str:
     """The `blender` program that this code runs inside; empty in an ordinary Python."""
     app = getattr(sys.modules.get("bpy"), "app", None)
     return getattr(app, "binary_path", "")
+
+
+def allow_clean_exit() -> None:
+    """Keep an old Blender from crashing on exit once a library has imported multiprocessing.
+
+    That gives the running script a second name in sys.modules, which Blender visits after it
+    has freed the script.
+    """
+    if running_executable():
+        import_module("multiprocessing")
+        sys.modules.pop("__mp_main__", None)
 
 
 def _command(cores: int | None) -> list[str]:

@@ -13,6 +13,7 @@ from ..errors import EigenposeError
 from ..model import Model
 from .native import BlenderModel, NativeScene
 from .pool import borrow_blender
+from .process import allow_clean_exit
 
 _WITH_MATERIALS = (".blend", ".fbx", ".glb", ".gltf", ".obj", ".usd", ".usda", ".usdc", ".usdz")
 
@@ -62,6 +63,7 @@ def read_open_scene(objects: Sequence[Any] = (), collection: Any = None) -> Mode
     bpy = sys.modules.get("bpy")
     if bpy is None:
         raise EigenposeError("No Blender scene is open here; name a model file instead.")
+    allow_clean_exit()
     path = Path(bpy.data.filepath) if bpy.data.filepath else None
     painted = {}
     for image in bpy.data.images:

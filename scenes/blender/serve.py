@@ -19,7 +19,8 @@ from typing import Any, BinaryIO
 
 def _start(paths: list[str], cores: int | None) -> None:
     """Import Blender, and this very copy of eigenpose with the caller's libraries."""
-    sys.path[:] = paths
+    # A loaded bpy puts its own Python half on the path, where that would hide the real module.
+    sys.path[:0] = [path for path in paths if not Path(path, "bpy", "__init__.py").is_file()]
     package = sys.modules["eigenpose"] = types.ModuleType("eigenpose")
     package.__path__ = [str(Path(__file__).resolve().parents[2])]
     if cores is None or sys.platform != "linux":

@@ -84,11 +84,13 @@ def _sections(
     if trial.queries:
         failures += [
             failure_figures.error_distribution(trial),
-            failure_figures.error_against_k(trial),
-            failure_figures.worst(trial, trial.training or datasets),
+            *failure_figures.error_against_k(trial),
         ]
+    failures += training_figures.illumination_overlap(space)
+    if trial.queries:
+        failures.append(failure_figures.worst(trial, trial.training or datasets))
     return {
-        "Where it fails": [*failures, *training_figures.illumination_overlap(space)],
+        "Where it fails": failures,
         "What it was built from": [
             training_figures.contact_sheet(space, datasets),
             *training_figures.grids(space),
@@ -97,7 +99,7 @@ def _sections(
         "What it holds": [
             training_figures.eigenimages(space),
             training_figures.energy(space),
-            *training_figures.spectra(space),
+            *training_figures.spectrum(space),
         ],
     }
 

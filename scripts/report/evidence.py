@@ -11,6 +11,7 @@ import numpy as np
 from ...decomposition import Eigenspace, build_eigenspace, illumination_manifolds, overlap_test
 from ...decomposition.manifolds import Overlap, squared_distances
 from ...decomposition.pose import Evaluation, evaluate
+from ...decomposition.pose.surface import surface_errors
 from ...decomposition.training import TrainingSet
 from ...render import Dataset, open_dataset, render_dataset
 from ...scenes import (
@@ -22,10 +23,14 @@ from ...scenes import (
     Scene,
     angle_between_deg,
     load_model,
+    parse_grid,
+    rotation_from_angles,
 )
+from ...scenes.color import DEFAULT_COLOR
 from .figure import some
 
 Kind = Literal["unseen", "held out", "training", "untested"]
+RIGHT_DEG = 5  # the largest error that counts as the right pose
 _MOST_HELD_OUT_IMAGES = 2000
 _MOST_LEFT_OUT_IMAGES = 600
 
@@ -38,15 +43,18 @@ class Trial:
     space: Eigenspace  # the one that was tested
     queries: Sequence[Dataset]  # their images in turn; empty if `kind` is "untested"
     true_rotations: np.ndarray
-    rotations: np.ndarray
     error_deg: np.ndarray
-    surface_error: np.ndarray  # share of the diameter, or NaN
+    equivalent: np.ndarray  # the pose misses, but puts the surface where it belongs
     confidence: np.ndarray
     ambiguous: np.ndarray
     recognized: np.ndarray
     nearest: np.ndarray  # row of `space.coordinates`
     names: np.ndarray  # of the true objects
     training: Sequence[Dataset] = ()  # what `space` was built from, if it was built for the test
+
+    @property
+    def right(self) -> np.ndarray:
+        return (self.error_deg <= RIGHT_DEG) & self.recognized
 
     def query(self, index: int) -> dict[str, Any]:
         for dataset in self.queries:
@@ -97,10 +105,24 @@ def _trial(
     evaluations: Sequence[Evaluation] = (),
 ) -> Trial:
     evaluations = evaluations or [evaluate(space, dataset) for dataset in queries]
-    shared = Trial.__dataclass_fields__.keys() - {"kind", "space", "queries", "names", "training"}
-    arrays = {name: np.concatenate([getattr(e, name) for e in evaluations]) for name in shared}
+    shared = "true_rotations", "error_deg", "confidence", "ambiguous", "recognized", "nearest"
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(e, name) for e in evaluations]) for name in shared
+    }
     names = np.repeat([dataset.name for dataset in queries], [len(each) for each in queries])
-    return Trial(kind, space, queries, names=names, **arrays)
+    equivalent = np.concatenate(list(map(_equivalent, queries, evaluations)))
+    return Trial(kind, space, queries, names=names, equivalent=equivalent, **arrays)
+
+
+def _equivalent(dataset: Dataset, evaluation: Evaluation) -> np.ndarray:
+    """Misses that move the surface less than a turn of `RIGHT_DEG` about a typical axis does."""
+    missed = (evaluation.error_deg > RIGHT_DEG) & evaluation.recognized
+    if not missed.any() or (model := dataset.model()) is None:
+        return np.zeros_like(missed)
+    true = parse_grid("random:16").rotations()
+    level, rolled = (rotation_from_angles(*np.radians([0, 0, roll])) for roll in (0, RIGHT_DEG))
+    tolerance = np.median(surface_errors(model, true, rolled @ level.T @ true))
+    return missed & (evaluation.surface_error <= tolerance)
 
 
 def _share_in_training(space: Eigenspace, queries: Dataset) -> float:
@@ -115,7 +137,7 @@ def _share_in_training(space: Eigenspace, queries: Dataset) -> float:
 def _original_model(dataset: Dataset) -> Model:
     """The model that was rendered: from the dataset if it is plain, else from its file."""
     model, attrs = dataset.model(), dataset.attrs
-    plain = model is not None and not np.ptp(dataset.read("model/colors"), axis=0).any()
+    plain = model is not None and np.allclose(dataset.read("model/colors"), DEFAULT_COLOR)
     if model is not None and plain and attrs["engine"] == "direct":
         return model
     if source := attrs.get("model_source"):
@@ -131,8 +153,8 @@ def _render_unseen(dataset: Dataset) -> Dataset:
     model, settings = _original_model(dataset), dict(dataset.attrs["scene"])
     parts = {"camera": Camera, "material": Material, "cycles": CyclesSettings}
     settings |= {name: part(**settings[name]) for name, part in parts.items()}
-    scene = Scene(**settings | {"model": replace(model, name=dataset.name)})
-    return render_dataset(scene.unseen())
+    settings["model"] = replace(model, name=dataset.name)
+    return render_dataset(Scene(**settings).unseen())
 
 
 def _can_be_halved(dataset: Dataset) -> bool:
@@ -193,16 +215,14 @@ def _each_left_out(space: Eigenspace) -> Trial:
         step_deg[start : start + 64] = angle_between_deg(rotations[views[batch]], closest)
     truth, found = rotations[views[rows]], rotations[views[nearest]]
     error_deg, recognized = angle_between_deg(truth, found), objects[rows] == objects[nearest]
-    unknown = np.full(len(rows), np.nan)
     return Trial(
         "untested",
         space,
         (),
         true_rotations=truth,
-        rotations=found,
         error_deg=error_deg,
-        surface_error=unknown,
-        confidence=unknown,
+        equivalent=np.zeros(len(rows), bool),
+        confidence=np.full(len(rows), np.nan),
         ambiguous=(error_deg > np.maximum(2.5 * step_deg, 15)) | ~recognized,
         recognized=recognized,
         nearest=nearest,

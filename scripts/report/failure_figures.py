@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...decomposition import Eigenspace
-from ...decomposition.pose import evaluate
+from ...decomposition.pose.search import TrainingPoints
 from ...render import Dataset
-from ...scenes import angles_from_rotation, srgb_from_linear
+from ...scenes import angle_between_deg, angles_from_rotation, srgb_from_linear
 from .charts import Chart, linear_axis, log_axis, sphere_map
-from .evidence import Trial, image_poses
-from .figure import Figure, Tile, picture, some
-from .verdict import RIGHT_DEG, degrees, equivalent
+from .evidence import RIGHT_DEG, Trial, image_poses
+from .figure import Figure, Tile, item_picture, picture, some
+from .verdict import degrees
 
 _MOST_DOTS = 2000
 _WORST = 6
@@ -27,7 +27,7 @@ _GRADES = {
 def _grades(trial: Trial) -> np.ndarray:
     """Each query's index into `_GRADES`."""
     grades = np.array([0, 1, 2, 4])[np.searchsorted([1, RIGHT_DEG, 15], trial.error_deg)]
-    return np.where(equivalent(trial), 3, np.where(trial.recognized, grades, 4))
+    return np.where(trial.equivalent, 3, np.where(trial.recognized, grades, 4))
 
 
 def _map(trial: Trial, ranks: np.ndarray, words: dict[str, str]) -> dict:
@@ -82,13 +82,45 @@ def error_distribution(trial: Trial) -> Figure:
     )
 
 
-def error_against_k(trial: Trial) -> Figure:
+def _nearest_view_errors(trial: Trial, ks: np.ndarray) -> np.ndarray:
+    """The error (k, query) of the published search, from one pass over some of the queries."""
+    space, points, rotations, names = trial.space, [], [], []
+    for dataset in trial.queries:
+        wanted = _MOST_DOTS / len(trial.error_deg) * len(dataset.chunks)
+        for index in some(len(dataset.chunks), int(np.ceil(wanted))).tolist():
+            views, n_lights = dataset.chunks[index], dataset.n_lights
+            images = dataset.read("images", views)
+            masks = np.repeat(dataset.read("mask", views), n_lights, axis=0)
+            singly = images.reshape(-1, 1, *images.shape[2:])
+            points.append(space.project(space.normalization.apply(singly, masks).vectors[:, 0]))
+            rotations.append(np.repeat(dataset.camera_from_object[views, :3, :3], n_lights, axis=0))
+            names += [dataset.name] * len(masks)
+    points, rotations, errors = np.concatenate(points), np.concatenate(rotations), []
+    known = np.array([training.name for training in space.objects])
+    for k in ks.tolist():
+        search = TrainingPoints(space.truncated(k))
+        for start in range(0, len(points), 128):
+            rows = slice(start, start + 128)
+            images, distances = search.nearest(points[rows, :k], 1)
+            each = [
+                angle_between_deg(
+                    training.rotations[found[:, 0] // training.n_lights], rotations[rows]
+                )
+                for training, found in zip(space.objects, images, strict=True)
+            ]
+            best = distances.argmin(axis=1)
+            other = (known[best] != names[rows]) & np.isin(names[rows], known)
+            errors.append(np.where(other, 180, np.array(each)[best, np.arange(len(best))]))
+    return np.concatenate(errors).reshape(len(ks), -1)
+
+
+def error_against_k(trial: Trial) -> Iterator[Figure]:
     space = trial.space
-    ks = np.unique(np.rint(np.geomspace(1, space.k, 7)).astype(int))
-    errors = [
-        np.concatenate([evaluate(space, d, k=k, search="nearest").error_deg for d in trial.queries])
-        for k in ks.tolist()
-    ]
+    fits = all(dataset.frame_shape == space.normalization.shape for dataset in trial.queries)
+    if not (fits or space.normalization.needs_mask):
+        return
+    ks = np.unique(np.rint(np.geomspace(1, space.k, 9)).astype(int))
+    errors = _nearest_view_errors(trial, ks)
     median, worse = np.percentile(errors, (50, 90), axis=1)
     refined = float(np.median(trial.error_deg))
     lowest = 10 ** np.floor(np.log10(np.clip(min(refined, median.min()), 0.01, 1)))
@@ -96,7 +128,7 @@ def error_against_k(trial: Trial) -> Figure:
     chart.line(ks, worse, "poor").line(ks, median, "third").line(
         ks[-1:], np.array([refined]), "first"
     )
-    return Figure(
+    yield Figure(
         "error-k",
         "Pose error against k",
         "The error of the nearest training view levels off near the grid's spacing. Refining "
@@ -110,24 +142,30 @@ def _training_picture(space: Eigenspace, datasets: Sequence[Dataset | None], row
     """A training image: itself if its dataset is at hand, else as the eigenspace remembers it."""
     index = image_poses(space)[0][row]
     if (dataset := datasets[index]) is not None:
-        return picture(srgb_from_linear(dataset[row - space.images_of(index).start]["image"]))
+        return item_picture(dataset[row - space.images_of(index).start])
     image = space.reconstruct(space.coordinates[row])
     return picture(srgb_from_linear(image / max(image.max(), 1e-20)))
 
 
 def worst(trial: Trial, datasets: Sequence[Dataset | None]) -> Figure:
-    badness = trial.error_deg + 360 * ~trial.recognized - 180 * equivalent(trial)
+    badness = trial.error_deg + 360 * ~trial.recognized - 180 * trial.equivalent
     objects, tiles = image_poses(trial.space)[0], []
-    for index in np.argsort(-badness, kind="stable")[:_WORST].tolist():
+    order = np.argsort(-badness, kind="stable")
+    # One image of each view, or its lights would fill the sheet.
+    views = np.column_stack(
+        [trial.true_rotations.reshape(-1, 9), np.unique(trial.names, return_inverse=True)[1]]
+    )
+    firsts = np.sort(np.unique(views[order], axis=0, return_index=True)[1])
+    for index in order[firsts[:_WORST]].tolist():
         row = int(trial.nearest[index])
         label = f"{degrees(trial.error_deg[index])} off"
         if not trial.recognized[index]:
-            label = f"taken for {trial.space.objects[objects[row]].name}"
+            label = f"taken for {trial.space.objects[int(objects[row])].name}"
         if len(trial.space.objects) > 1:
             label = f"{trial.names[index]}: {label}"
         label += f", confidence {trial.confidence[index]:.2f}"
         label += ", ambiguous" if trial.ambiguous[index] else ""
-        query = picture(srgb_from_linear(trial.query(index)["image"]))
+        query = item_picture(trial.query(index))
         tiles.append(Tile([query, _training_picture(trial.space, datasets, row)], label))
     caption = "Each test image is on the left, and the training image that it matched on the right."
     if any(dataset is None for dataset in datasets):

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...render.image_files import encode_png
+from ...scenes import srgb_from_linear
 
 _PICTURE_SIDE = 160
+_UNLIT = 0.012
 
 
 class Tile(NamedTuple):
@@ -24,7 +26,7 @@ class Figure(NamedTuple):
     cloud: Mapping[str, Any] | None = None  # as turn.js takes it
     axes: str = ""  # of the cloud, a character each
     tiles: Sequence[Tile] = ()
-    legend: Mapping[str, str] | None = None  # words by the class of their marks
+    legend: Mapping[Any, str] | None = None  # words by the class, or the hue, of their marks
 
 
 def picture(pixels: np.ndarray) -> str:
@@ -34,6 +36,12 @@ def picture(pixels: np.ndarray) -> str:
     image = Image.fromarray(pixels)
     image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
     return "data:image/png;base64," + base64.b64encode(encode_png(np.asarray(image))).decode()
+
+
+def item_picture(item: Mapping[str, Any]) -> str:
+    """An image of a dataset, with its unlit parts just visible against the background."""
+    floor = _UNLIT * item["mask"][(..., *[None] * (item["image"].ndim - 2))]
+    return picture(srgb_from_linear(np.maximum(item["image"], floor)))
 
 
 def signed_picture(values: np.ndarray) -> str:

@@ -10,7 +10,7 @@ from ...render import Dataset
 from ...scenes import angles_from_rotation, srgb_from_linear
 from .charts import Chart, linear_axis, log_axis
 from .evidence import image_poses, overlaps
-from .figure import Figure, Tile, cloud, picture, signed_picture, some
+from .figure import Figure, Tile, cloud, item_picture, picture, signed_picture, some
 from .verdict import percent
 
 _MOST_POINTS = 3000
@@ -67,9 +67,7 @@ def contact_sheet(space: Eigenspace, datasets: Sequence[Dataset | None]) -> Figu
         for index in some(len(dataset), count).tolist():
             item = dataset[index]
             light = f", light {item['light']}" if dataset.n_lights > 1 else ""
-            tiles += [
-                Tile([picture(srgb_from_linear(item["image"]))], f"view {item['view']}{light}")
-            ]
+            tiles += [Tile([item_picture(item)], f"view {item['view']}{light}")]
     caption = f"{len(tiles)} of the {len(space.coordinates):,} training images."
     return Figure("contact-sheet", "Sample views", caption, tiles=tiles)
 
@@ -95,31 +93,31 @@ def energy(space: Eigenspace) -> Figure:
     return Figure("energy", "Energy against k", caption, chart.svg())
 
 
-def spectra(space: Eigenspace) -> Iterator[Figure]:
-    for index, training in enumerate(space.objects[:_MOST_OBJECTS]):
-        whole = space.power is not None and len(space.objects) == 1
-        power = space.power if whole else power_spectrum(space, index)
-        if power is None or training.grid is None or len(power) < 2:
-            continue
-        unit = "frequency" if training.grid.kind in ("ring", "roll") else "degree"
-        steps = np.flatnonzero(power > 1e-9)  # centring empties the first
-        if not len(steps):
-            continue
-        lowest = max(10 ** np.floor(np.log10(100 * power[steps].min())), 1e-3)
-        x = linear_axis(f"harmonic {unit}", len(power) - 1, whole=True)
-        chart = Chart(x, log_axis("energy, %", min(lowest, 1), 100))
-        half = int(np.searchsorted(np.cumsum(power), 0.9 * power.sum()))
-        yield Figure(
-            "spectrum",
-            _of("Harmonic power spectrum", training, space),
-            f"Nine tenths of the energy{'' if whole else ' within the eigenspace'} lie at or below "
-            f"{unit} {half}. A spectrum that is still high at its end asks for a finer grid.",
-            chart.line(steps, 100 * power[steps], "first").svg(),
-        )
-
-
-def _of(title: str, training: TrainingSet, space: Eigenspace) -> str:
-    return f"{title}: {training.name}" if len(space.objects) > 1 else title
+def spectrum(space: Eigenspace) -> Iterator[Figure]:
+    """Of the objects on the first one's grid, on average."""
+    grid = space.objects[0].grid
+    alike = [i for i, t in enumerate(space.objects) if t.views == space.objects[0].views]
+    whole = space.power is not None and len(space.objects) == 1
+    powers = [space.power] if whole else [power_spectrum(space, index) for index in alike]
+    powers = [power for power in powers if power is not None]
+    if grid is None or not powers:
+        return
+    power = np.mean(powers, axis=0)
+    steps = np.flatnonzero(power > 1e-9)  # centring empties the first
+    if len(steps) < 2:
+        return
+    unit = "frequency" if grid.kind in ("ring", "roll") else "degree"
+    lowest = np.clip(10 ** np.floor(np.log10(100 * power[steps].min())), 1e-3, 1)
+    x = linear_axis(f"harmonic {unit}", len(power) - 1, whole=True)
+    chart = Chart(x, log_axis("energy, %", lowest, 100))
+    most = int(np.searchsorted(np.cumsum(power), 0.9 * power.sum()))
+    yield Figure(
+        "spectrum",
+        "Harmonic power spectrum",
+        f"Nine tenths of the energy{'' if whole else ' within the eigenspace'} lie at or below "
+        f"{unit} {most}. A spectrum that is still high at its end asks for a finer grid.",
+        chart.line(steps, 100 * power[steps], "first").svg(),
+    )
 
 
 def manifold(space: Eigenspace) -> Figure:
@@ -127,10 +125,12 @@ def manifold(space: Eigenspace) -> Figure:
     points = points - (points.min(axis=0) + points.max(axis=0)) / 2
     points /= max(np.linalg.norm(points, axis=1).max(), 1e-20)
     objects, views = image_poses(space)
-    if len(space.objects) > 1:
-        hues, colour = (210 + 360 * objects / len(space.objects)) % 360, "the object"
+    if (n := len(space.objects)) > 1:
+        own = (210 + 360 * np.arange(n) // n) % 360
+        hues, colour = own[objects], "the object"
+        legend = dict(zip(own.tolist(), (t.name for t in space.objects), strict=True))
     else:
-        hues, colour = _azimuth_deg(space.objects[0])[views], "azimuth"
+        hues, colour, legend = _azimuth_deg(space.objects[0])[views], "azimuth", None
     loops = [
         points[space.images_of(index)].reshape(t.n_views, -1, 3).mean(axis=1)
         for index, t in enumerate(space.objects)
@@ -144,6 +144,7 @@ def manifold(space: Eigenspace) -> Figure:
         f"colours meet, only later eigenimages tell them apart. {_TURN}",
         cloud=cloud(points[shown], hues[shown], loops=loops),
         axes="123",
+        legend=legend if n <= 2 * _MOST_OBJECTS else None,
     )
 
 
@@ -154,7 +155,7 @@ def illumination_overlap(space: Eigenspace) -> Iterator[Figure]:
         chart = Chart(x, linear_axis("distance", max(reach.max(), overlap.gap.max())))
         yield Figure(
             "overlap",
-            _of("Illumination overlap", training, space),
+            "Illumination overlap" + f": {training.name}" * (len(space.objects) > 1),
             "A pose under all its lights is a cluster. Where two neighbouring clusters reach less "
             "far than their centres are apart, light cannot make one pass for the other: "
             f"{percent(overlap.separated.mean())} of the steps.",

@@ -6,11 +6,8 @@ import numpy as np
 
 from ...decomposition import Eigenspace
 from ...decomposition.training import TrainingSet
-from .evidence import Trial, overlaps
+from .evidence import RIGHT_DEG, Trial, overlaps
 
-RIGHT_DEG = 5
-# A pose counts as equivalent where it moves the surface no more than this share of the diameter.
-_EQUIVALENT = 0.01
 _CONFIDENT = 0.5
 _TRUSTED, _USABLE = 0.95, 0.8
 _FEW_QUERIES = 30
@@ -35,20 +32,11 @@ def degrees(angle: float) -> str:
     return f"{angle:.{2 if angle < 1 else 1 if angle < 10 else 0}f}\u00b0"
 
 
-def right(trial: Trial) -> np.ndarray:
-    return (trial.error_deg <= RIGHT_DEG) & trial.recognized
-
-
-def equivalent(trial: Trial) -> np.ndarray:
-    """Poses that miss, but put the surface where it belongs: the object has a symmetry."""
-    return ~right(trial) & (trial.surface_error <= _EQUIVALENT) & trial.recognized
-
-
 def judge(space: Eigenspace, trial: Trial) -> Verdict:
     notes = [_coverage(space.objects), *_lighting(space)]
     if trial.kind == "untested":
         return _untested(trial, notes)
-    hit, alike = right(trial), equivalent(trial)
+    hit, alike = trial.right, trial.equivalent
     n, median = len(hit), float(np.median(trial.error_deg))
     images = {"unseen": "unseen", "held out": "held-out", "training": "training"}[trial.kind]
     sentence = (
@@ -57,7 +45,7 @@ def judge(space: Eigenspace, trial: Trial) -> Verdict:
     )
     figures = {
         "median error": degrees(median),
-        "within 1\u00b0": percent(np.mean((trial.error_deg <= 1) & trial.recognized)),
+        "within 1\u00b0": percent((trial.error_deg <= 1).mean()),
         f"within {RIGHT_DEG}\u00b0": percent(hit.mean()),
         "marked ambiguous": percent(trial.ambiguous.mean()),
     }
@@ -83,7 +71,7 @@ def _answer(share_right: float, share_equivalent: float) -> tuple[str, str]:
     if share_right >= _TRUSTED:
         return "yes", "Yes."
     if share_equivalent >= _TRUSTED:
-        return "partly", "Yes, up to the object's symmetry."
+        return "partly", "Yes, up to the symmetry of its shape."
     return ("partly", "Mostly.") if share_equivalent >= _USABLE else ("no", "No.")
 
 
@@ -104,10 +92,10 @@ def _untested(trial: Trial, notes: list[str]) -> Verdict:
 
 
 def _failures(trial: Trial, wrong: np.ndarray) -> list[str]:
-    if right(trial).all():
+    if trial.right.all():
         return [f"No test image failed; the largest error is {degrees(trial.error_deg.max())}."]
     if not wrong.any():
-        return ["Every pose that missed is one that the object's symmetry makes equivalent."]
+        return ["Every pose that missed is one that the shape's symmetry makes equivalent."]
     silent = int(np.sum(wrong & (trial.confidence >= _CONFIDENT) & ~trial.ambiguous))
     notes = [
         f"{wrong.sum():,} of the test images failed, {silent:,} of them without warning: with a "
@@ -146,8 +134,8 @@ def _coverage(objects: tuple[TrainingSet, ...]) -> str:
 
 def _lighting(space: Eigenspace) -> list[str]:
     return [
-        f"For {training.name}, the light can change the image more than a step in pose does at "
-        f"{percent(1 - overlap.separated.mean())} of the steps."
+        f"At {percent(1 - overlap.separated.mean())} of the steps round {training.name}, light can "
+        "change the image more than the step does, which can mislead the nearest-view search."
         for training, overlap in overlaps(space)
         if not overlap.separated.all()
     ]

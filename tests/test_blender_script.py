@@ -74,7 +74,7 @@ def blender(program):
         probe = ["--python-exit-code", 1, "--python-expr"]
         needs = "import numba, zarr" if flags else "import eigenpose, numba, zarr"
         if run(*start, *probe, needs, PATH=path, **extra).returncode == 0:
-            return lambda *words: run(*start, *words, PATH=path, **extra)  # noqa: B023
+            return lambda *words: run(*start, *words, PATH=path, **extra)
     pytest.skip("Blender's Python lacks the libraries; run `eigenpose blender-install`")
 
 

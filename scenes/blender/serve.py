@@ -16,11 +16,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
+# On the path, these would hide Blender's modules: a loaded bpy's Python half, a user's script.
+_HIDERS = ("bpy/__init__.py", "cycles.py")
+
 
 def _start(paths: list[str], cores: int | None) -> None:
     """Import Blender, and this very copy of eigenpose with the caller's libraries."""
-    # A loaded bpy puts its own Python half on the path, where that would hide the real module.
-    sys.path[:0] = [path for path in paths if not Path(path, "bpy", "__init__.py").is_file()]
+    sys.path[:0] = [path for path in paths if not any(Path(path, f).is_file() for f in _HIDERS)]
     package = sys.modules["eigenpose"] = types.ModuleType("eigenpose")
     package.__path__ = [str(Path(__file__).resolve().parents[2])]
     if cores is None or sys.platform != "linux":

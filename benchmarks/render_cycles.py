@@ -41,7 +41,8 @@ CONVERGED = 128
 def peer(file, views, lights):
     """The loop's seconds in process and as a command, its error and the images that is from."""
     script, started_at = Path(__file__).with_name("cycles_peer.py"), time.time()
-    ran = subprocess.run([sys.executable, script, file, views, lights], capture_output=True)
+    words = [sys.executable, script, file, views, lights]
+    ran = subprocess.run(words, capture_output=True, check=True)
     result = json.loads(ran.stderr.splitlines()[-1])
     command = result["ready_at"] - started_at + result["frames"]
     return result["setup"] + result["frames"], command, result["error"], result["checked"]

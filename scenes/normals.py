@@ -13,6 +13,7 @@ from .topology import Hinges, components, next_corner
 
 CREASE_RAD = np.radians(33.0)  # a sharper bend is always an edge
 _COPLANAR_RAD = np.radians(0.23)
+_BY_DESIGN_RAD = np.radians(0.047)  # the triangles of a scan are hardly ever this coplanar
 _CHAMFER_RAD = np.radians(9.5)  # a gentler bend is never a chamfer's edge
 _CHAMFER_RATIO = 1.45  # of a chamfer's bend to the bends between the peers on either side
 _PEER_RATIO = 3.1  # of areas
@@ -44,7 +45,7 @@ def _find_facets(normals: np.ndarray, areas: np.ndarray, hinges: Hinges) -> _Fac
     coplanar = bend < _COPLANAR_RAD
     facet = components(n, left[coplanar], right[coplanar])
     area = np.bincount(facet, areas, n).astype(np.float32)
-    polygon = np.bincount(facet, minlength=n) > 1  # scans have hardly any
+    polygon = np.bincount(facet[left[bend < _BY_DESIGN_RAD]], minlength=n) > 0
 
     smooth = bend < CREASE_RAD
     soft = np.flatnonzero(smooth & ~coplanar)

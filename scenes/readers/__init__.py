@@ -1,6 +1,7 @@
 """Model files in, one reader per format."""
 
 import importlib
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,6 +63,14 @@ def _reader_for(path: Path) -> str:
     return _READERS[path.suffix.lower()]
 
 
+def _cause(path: Path, error: Exception) -> str:
+    with path.open("rb") as file:
+        if re.search(rb"\s-?\d+,\d\S*[ \t]+-?\d+,\d", file.read(4096)):
+            return "its numbers have decimal commas, not points"
+    said = " ".join(str(error).split())[:200]
+    return said if type(error) is ValueError else f"it is truncated or damaged ({said})"
+
+
 def _read(path: Path) -> Model:
     try:
         reader = _reader_for(path)
@@ -79,10 +88,7 @@ def _read(path: Path) -> Model:
     except EOFError as error:
         raise EigenposeError(f"{path} is truncated; copy or export it again.") from error
     except Exception as error:  # each library has its own exceptions for a damaged file
-        cause = " ".join(str(error).split())[:200]
-        if type(error) is not ValueError:
-            cause = f"it is truncated or damaged ({cause})"
-        kind = path.suffix[1:].upper()
+        kind, cause = path.suffix[1:].upper(), _cause(path, error)
         raise EigenposeError(f"{path} is not valid {kind}: {cause}. Export it again.") from error
 
 

@@ -1,5 +1,6 @@
 """FBX, binary or text, through ufbx."""
 
+import codecs
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ def _finish(material: Any, textures: Textures) -> Finish:
 
 
 def read(path: Path) -> Model:
-    data, textures = path.read_bytes(), Textures(path)
+    data, textures = path.read_bytes().removeprefix(codecs.BOM_UTF8), Textures(path)
     if not data.startswith(b"Kaydara") and data.count(b"{") > data.count(b"}"):
         raise EOFError
     with opened(data, file_format=ufbx.FileFormat.FBX, ignore_animation=True) as scene:

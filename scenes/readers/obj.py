@@ -82,8 +82,6 @@ def read(path: Path) -> Model:
     try:
         model = parse(text)
     except SyntaxError:
-        if re.search(rb"(?m)^v[ \t].*\d,\d", text):
-            raise ValueError("its numbers have decimal commas, not points") from None
         try:
             model = parse(_without_loose_ends(text))
         except SyntaxError:

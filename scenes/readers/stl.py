@@ -29,8 +29,6 @@ def _text_corners(path: Path) -> np.ndarray:
     check_triangles(count := text.count("endloop"), path)
     if text.rfind("endsolid") < text.rfind("endloop") or text.count("vertex") > 3 * count + 2:
         raise EOFError
-    if re.search(r"vertex\s+\S*\d,\d", text[:4096]):
-        raise ValueError("its numbers have decimal commas, not points")
     # One unnamed solid, since trimesh trips on names that hold a keyword. Normals are not used.
     body = re.sub(r"solid.*", "", text).replace("normal", "")
     solid = load_stl_ascii(io.BytesIO(f"solid\n{body}\nendsolid".encode()))

@@ -39,6 +39,8 @@ def _rounds(spectrum: Spectrum, rule: StoppingRule) -> list[np.ndarray]:
         & (energies > NULL_SHARE * spectrum.matrix.energy)
         for index in range(max(map(len, each)))
     ]
+    if (only := spectrum.plans[0].settings.only_round) is not None:
+        return [rounds[min(only, len(rounds) - 1)]]
     # A count says nothing of energy, and the last vectors of a round are its worst.
     return [kept for kept in rounds[:-1] if kept.sum() >= 2 * (rule.k or 1)] + rounds[-1:]
 
@@ -57,7 +59,11 @@ class _Round:
         selection, wanted, count = spectrum.select(kept), rule, int(kept.sum())
         if earlier is None:
             width = with_spares(rule.wanted(np.zeros(0)))
-            mixtures = np.random.default_rng(0).standard_normal((count, width), np.float32)
+            mixtures = (
+                np.eye(count, dtype=np.float32)
+                if count < 4 * width  # iterating would cost more than taking them all
+                else np.random.default_rng(0).standard_normal((count, width), np.float32)
+            )
             self.vectors = selection.transposed_times(mixtures)
         else:  # update: the vectors in hand span the old images, so only the new ones are added
             self.vectors = np.hstack([earlier.vectors, _rows(selection, ~earlier.kept[kept])])

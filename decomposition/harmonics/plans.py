@@ -16,6 +16,7 @@ class HarmonicSettings:
     inner_energy: float | None = None  # kept of each Fourier series on a ring; None: as published
     max_degree: int | None = None  # over poses; None: the grid's own
     light_degree: int = 2  # over lights: nine harmonics
+    only_round: int | None = None  # to study one round: 0 is the first and -1 keeps everything
 
     def __post_init__(self) -> None:
         if self.inner_energy is not None and not 0 < self.inner_energy <= 1:

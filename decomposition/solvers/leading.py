@@ -17,13 +17,27 @@ _EXACT = 1e-7  # the rounding of single precision
 
 def leading_vectors(matrix: ImageMatrix, rule: StoppingRule, *, exact: bool) -> Ritz:
     """The vectors that `rule` asks for, and a few more."""
+    tolerance = _EXACT if exact else _WARY
+
+    def improve(start: np.ndarray) -> Ritz:
+        return refine(matrix.both_products, start, rule, lambda: matrix.energy, tolerance)
+
     # Each pass over a matrix that streams reads every image again, so a sample goes first.
     ritz = _from_sketch(matrix if matrix.held else matrix.sample(), rule, exact and matrix.held)
     # Dividing by a small singular value costs the vectors their orthogonality.
-    if matrix.held and not exact and ritz.energies[-1] > 1e-5 * ritz.energies[0]:
-        return ritz
-    tolerance = _EXACT if exact else _WARY
-    return refine(matrix.both_products, ritz.vectors, rule, lambda: matrix.energy, tolerance)
+    if exact or not matrix.held or ritz.energies[-1] < 1e-5 * ritz.energies[0]:
+        ritz = improve(ritz.vectors)
+    probes = _unexplained_pixels(matrix, ritz, rule)
+    return improve(np.hstack([ritz.vectors, probes])) if probes.size else ritz
+
+
+def _unexplained_pixels(matrix: ImageMatrix, ritz: Ritz, rule: StoppingRule) -> np.ndarray:
+    """Unit vectors at pixels left with so much energy that an eigenimage may hide in a few."""
+    k = min(rule.wanted(ritz.energies / matrix.energy), len(ritz.energies))
+    left = matrix.pixel_energy - ritz.vectors**2 @ ritz.energies.astype(np.float32)
+    pixels = np.flatnonzero(left > (ritz.energies[k - 1] + _PROMISE * matrix.energy) / 4)
+    pixels = pixels[np.argsort(-left[pixels])[: len(ritz.energies)]]
+    return (np.arange(matrix.n_pixels)[:, None] == pixels).astype(np.float32)
 
 
 def _from_sketch(matrix: ImageMatrix, rule: StoppingRule, exact: bool) -> Ritz:

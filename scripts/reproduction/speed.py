@@ -1,0 +1,44 @@
+"""The harmonic algorithms against a dense SVD. It takes minutes, so it is run on one model."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ...decomposition import HarmonicSettings
+from ...scenes import Model
+from .lighting import ENERGY
+from .setup import Figures, Setup, quietly
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """Processor time over all threads, so that other jobs and the number of cores matter little."""
+    with threadpool_limits(1, "blas"):  # idle BLAS threads spin, which would count
+        start = time.process_time()
+        work()
+        return time.process_time() - start
+
+
+def speed(model: Model, setup: Setup) -> Figures:
+    found = {}
+    fewer = HarmonicSettings(max_degree=setup.bandwidth - 1)
+    on_sphere = {"energy": 0.9, "center": False}
+    for name, views, options in (
+        ("GL", f"gl:{setup.bandwidth}", on_sphere),
+        ("EA", f"ea:{setup.bandwidth}", on_sphere),
+        ("HEALPix", setup.sphere, on_sphere | {"harmonic": fewer}),
+        ("Sphere", setup.sphere, on_sphere),
+        ("Pose x light", setup.lit_ring, {"lights": setup.lights, "energy": ENERGY}),
+        ("SO(3)", setup.so3, {"energy_step": 0.01}),
+    ):
+        images = setup.images(model, views, options.get("lights", "head"))
+        run = partial(quietly, images, method="harmonic", views=views, **options)
+        found[f"{name}: harmonic, seconds"] = ours = min(_seconds(run) for _ in range(3))
+        if name not in ("GL", "EA", "HEALPix"):
+            rows = images.reshape(len(images), -1).astype(float)
+            rows -= rows.mean(axis=0) * options.get("center", True)
+            dense = _seconds(partial(np.linalg.svd, rows.T, full_matrices=False))
+            found |= {f"{name}: dense SVD, seconds": dense, f"{name}: speed-up": dense / ours}
+    return found

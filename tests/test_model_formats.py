@@ -237,6 +237,12 @@ def test_decimal_commas_are_refused(tmp_path, name):
     assert_refused(save(tmp_path / name, text), "decimal commas")
 
 
+def test_an_obj_cut_within_its_second_object_is_refused(tmp_path):
+    vertices, faces = part()
+    text = files.obj(vertices, faces) + "o second\n" + files.rows("v ", vertices[:30])
+    assert_refused(save(tmp_path / "part.obj", text[:-2]), "truncated")
+
+
 def test_what_is_no_model_is_refused(tmp_path):
     assert_refused(tmp_path / "absent.stl", "does not exist")
     assert_refused(tmp_path, "folder")

@@ -8,7 +8,7 @@ import numpy as np
 import ufbx
 
 from ..model import Model
-from .assembly import Finish
+from .assembly import Finish, check_triangles
 from .textures import Textures, find_file, warn
 from .ufbx_scene import model_of, opened, owned
 
@@ -62,16 +62,17 @@ def _without_loose_ends(text: bytes) -> bytes:
 def _check_ending(text: bytes, model: Model) -> None:
     """OBJ has no counts, so a cut shows only as a last line that breaks off."""
     last = text[text.rfind(b"\n") + 1 :].split(b"#")[0].split()
-    if last[:1] != [b"f"]:
+    if not last or not len(model.faces):
         return
     unused = text.count(b"\nv ") - np.count_nonzero(np.bincount(model.faces.ravel()))
     ragged = len({corner.count(b"/") for corner in last[1:]}) > 1
-    if len(last) < 4 or ragged or unused > 2 + len(model.vertices) // 100:
+    if (last[0] == b"f" and (len(last) < 4 or ragged)) or unused > 2 + len(model.vertices) // 100:
         raise EOFError
 
 
 def read(path: Path) -> Model:
     text, textures = _text(path), Textures(path)
+    check_triangles(text.count(b"\nf "), path)
     libraries = _libraries(path, text)
 
     def parse(data: bytes) -> Model:

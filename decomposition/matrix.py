@@ -57,7 +57,7 @@ class ImageMatrix:
         self.n_images, self.n_pixels = self.pieces[-1].rows.stop, prod(source.frame_shape)
         self.weights = np.ones(self.n_images) if weights is None else weights
         self.mean = np.zeros(self.n_pixels)
-        self.pixel_energy = self.placements = np.zeros(0)
+        self.pixel_energy = self.placements = self.image_energy = np.zeros(0)
         self._is_sample = pieces is not None
         self._groups = self._group_pieces()
         self._blocks: list[Block] | None = None
@@ -154,12 +154,16 @@ class ImageMatrix:
         return self._less_mean(total, scaled.sum(axis=0, dtype=float))
 
     def both_products(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A V and A^T A V, in one pass."""
-        shift = self.mean.astype(np.float32) @ vectors
-        parts, total = [], np.zeros(vectors.shape, np.float32)
-        for part, pixels, product in self.map(partial(_both_products, vectors, shift)):
+        """A V and A^T A V, in one pass. On a stream it also estimates `image_energy`."""
+        mean, measure = self.mean.astype(np.float32), not (self.held or self.image_energy.size)
+        work = partial(_both_products, vectors, mean @ vectors, mean if measure else None)
+        parts, distances, total = [], [], np.zeros(vectors.shape, np.float32)
+        for part, distance, pixels, product in self.map(work):
             parts.append(part)
+            distances.append(distance)
             add_rows(total, pixels, product)
+        if measure:
+            self.image_energy = np.concatenate(distances) + mean @ mean
         products = np.concatenate(parts)
         sums = self.weights @ products
         if self.center:  # the pass may have been the first, and the shift only a guess
@@ -198,7 +202,11 @@ def _transposed_times(vectors: np.ndarray, block: Block) -> tuple[np.ndarray, np
 
 
 def _both_products(
-    vectors: np.ndarray, shift: np.ndarray, block: Block
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    vectors: np.ndarray, shift: np.ndarray, mean: np.ndarray | None, block: Block
+) -> tuple[np.ndarray, ...]:
+    values, distances = block.values, np.zeros(0)
+    if mean is not None:
+        squares = (values[:, None] @ values[..., None]).ravel()
+        distances = squares - 2 * (values @ mean[block.pixels])
     products = _times(vectors, block) - shift
-    return products, block.pixels, block.values.T @ (products * block.weights)
+    return products, distances, block.pixels, values.T @ (products * block.weights)

@@ -13,6 +13,7 @@ from .rules import StoppingRule
 Products = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 NULL_SHARE = 1e-11  # of the strongest direction's energy; single precision leaves as much behind
+_EXACT = 1e-8  # of the weakest vector's energy
 _MOST_STEPS = 200
 
 
@@ -83,19 +84,20 @@ def refine(
     start: np.ndarray,
     rule: StoppingRule,
     total: Callable[[], float],
-    tolerance: float,
+    tolerance: float | None,
     *,
     transposed: bool = False,
 ) -> Ritz:
     """The leading right singular vectors of A, to within `tolerance` of the `total` energy.
 
+    With no tolerance, they are as exact as single precision allows.
     `total` is a function because a matrix that streams knows it only after its first product.
     If `transposed`, then `start` and `multiply` belong to A^T. A's vectors are then found from
     those of A^T, which gains half a step for nothing.
     """
     rng, basis = np.random.default_rng(0), orthonormal(start)
     products, images = multiply(basis)
-    explored, steps = False, 0
+    explored, steps, before = False, 0, 0.0
     while True:
         energies, turn = falling_eigenpairs(gram(products))
         k = rule.wanted(energies / total())
@@ -111,14 +113,17 @@ def refine(
             gain = better[:found].sum() - strengths[:found].sum()
             missing = max(missing - gain, gain)  # a large gain belies the bound's premise
             strengths, leading = better, (turn[:, :width] / norms @ spin).astype(np.float32)
-        settled = missing <= tolerance * total() and k == found
+        allowed = (tolerance or 0) * total() or _EXACT * strengths[:found].min(initial=total())
+        # Among equal singular values the bound sticks at rounding, though nothing more is gained.
+        stalled = missing <= 1e-6 * total() and strengths[:found].sum() - before <= allowed
+        settled, before = (missing <= allowed or stalled) and k == found, strengths[:found].sum()
         if settled or explored or (steps := steps + 1) == _MOST_STEPS:
             break
         if len(energies) > 3 * width:  # restart, to bound the memory
             kept = turn[:, : 2 * width].astype(np.float32)
             basis, products, images = basis @ kept, products @ kept, images @ kept
         # Vectors that have converged would add only their rounding.
-        fresh = residuals[:, np.diag(inner) > (0.1 * tolerance * total() / width) ** 2]
+        fresh = residuals[:, np.diag(inner) > (0.1 * allowed / width) ** 2]
         if (lacking := width - len(energies) - fresh.shape[1]) > 0:
             noise = rng.standard_normal((len(basis), lacking), np.float32)
             fresh = np.hstack([fresh, multiply(noise)[1]])

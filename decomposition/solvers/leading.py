@@ -12,12 +12,11 @@ _PROMISE = 5e-4  # 0.05 points of energy
 # first guess saw too little of the matrix to vouch for that, they must fall further.
 _WARY = 1.5e-4
 _SEEN_ENOUGH = 0.75
-_EXACT = 1e-7  # the rounding of single precision
 
 
 def leading_vectors(matrix: ImageMatrix, rule: StoppingRule, *, exact: bool) -> Ritz:
     """The vectors that `rule` asks for, and a few more."""
-    tolerance = _EXACT if exact else _WARY
+    tolerance = None if exact else _WARY
 
     def improve(start: np.ndarray) -> Ritz:
         return refine(matrix.both_products, start, rule, lambda: matrix.energy, tolerance)
@@ -27,17 +26,27 @@ def leading_vectors(matrix: ImageMatrix, rule: StoppingRule, *, exact: bool) -> 
     # Dividing by a small singular value costs the vectors their orthogonality.
     if exact or not matrix.held or ritz.energies[-1] < 1e-5 * ritz.energies[0]:
         ritz = improve(ritz.vectors)
-    probes = _unexplained_pixels(matrix, ritz, rule)
+    probes = _suspects(matrix, ritz, rule)
     return improve(np.hstack([ritz.vectors, probes])) if probes.size else ritz
 
 
-def _unexplained_pixels(matrix: ImageMatrix, ritz: Ritz, rule: StoppingRule) -> np.ndarray:
-    """Unit vectors at pixels left with so much energy that an eigenimage may hide in a few."""
+def _suspects(matrix: ImageMatrix, ritz: Ritz, rule: StoppingRule) -> np.ndarray:
+    """Pixels and images left with so much energy that an eigenimage may hide in a few of them.
+
+    A sketch can overlook the first kind, and a sample the second.
+    """
     k = min(rule.wanted(ritz.energies / matrix.energy), len(ritz.energies))
-    left = matrix.pixel_energy - ritz.vectors**2 @ ritz.energies.astype(np.float32)
-    pixels = np.flatnonzero(left > (ritz.energies[k - 1] + _PROMISE * matrix.energy) / 4)
-    pixels = pixels[np.argsort(-left[pixels])[: len(ritz.energies)]]
-    return (np.arange(matrix.n_pixels)[:, None] == pixels).astype(np.float32)
+    enough = (ritz.energies[k - 1] + _PROMISE * matrix.energy) / 4
+
+    def pick(left: np.ndarray) -> np.ndarray:
+        chosen = np.flatnonzero(left > enough)
+        chosen = chosen[np.argsort(-left[chosen])[: len(ritz.energies)]]
+        return (np.arange(len(left))[:, None] == chosen).astype(np.float32)
+
+    found = pick(matrix.pixel_energy - ritz.vectors**2 @ ritz.energies.astype(np.float32))
+    if not matrix.held and (images := pick(matrix.image_energy - np.sum(ritz.products**2, 1))).size:
+        return np.hstack([found, matrix.transposed_times(images)])
+    return found
 
 
 def _from_sketch(matrix: ImageMatrix, rule: StoppingRule, exact: bool) -> Ritz:
@@ -51,5 +60,5 @@ def _from_sketch(matrix: ImageMatrix, rule: StoppingRule, exact: bool) -> Ritz:
     seen = np.vdot(columns, columns) / matrix.energy
     start = left_vectors(columns, rule)
     del columns
-    tolerance = _EXACT if exact else _PROMISE if seen > _SEEN_ENOUGH else _WARY
+    tolerance = None if exact else _PROMISE if seen > _SEEN_ENOUGH else _WARY
     return refine(multiply, start, rule, lambda: matrix.energy, tolerance, transposed=True)

@@ -117,7 +117,7 @@ def so3(model: Model, setup: Setup) -> Figures:
     stopped = quietly(images, **harmonic, energy_step=_SO3_STEP)
     k, curve = len(stopped.basis), gaps(exact, first.energy)
     auto = gaps(exact, quietly(images, k=16).energy)
-    spanned = _spanned_energy(images, setup.so3)
+    spanned = spanned_energy(images, setup.so3)
 
     views = f"random:{setup.n_queries}"
     queries = setup.images(model, views).reshape(setup.n_queries, -1)
@@ -157,7 +157,7 @@ def so3(model: Model, setup: Setup) -> Figures:
     }
 
 
-def _spanned_energy(images: np.ndarray, views: str) -> np.ndarray:
+def spanned_energy(images: np.ndarray, views: str) -> np.ndarray:
     """The energy recovery of the strongest 1, 2, ... harmonic images.
 
     Projecting every image on thousands of them would take most of the run, so what they leave

@@ -31,6 +31,19 @@ def command_seconds(*words, **keywords):
     return seconds(subprocess.run, words, check=True, stdout=subprocess.DEVNULL, **keywords)
 
 
+def measure_command(*words, **keywords):
+    """A command's seconds and peak resident megabytes."""
+    # A child's peak starts from its parent's size, so a fresh, small process is put between.
+    probe = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    said = subprocess.check_output([sys.executable, "-c", probe, *map(str, words)], **keywords)
+    elapsed, kilobytes = said.split()
+    return float(elapsed), int(kilobytes) * 1024 // 10**6
+
+
 def geometric_mean(values):
     return float(np.exp(np.mean(np.log(values))))
 

@@ -85,7 +85,9 @@ def read_picture(path: str | Path, least_side: int | None = None) -> Picture:
             return Picture(linear_from_srgb(np.asarray(image) / np.float32(65535)), None, lossy)
         mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
         if not image.has_transparency_data:
-            return Picture(np.asarray(image.convert(mode)), None, lossy)
+            return Picture(
+                np.asarray(image if image.mode == mode else image.convert(mode)), None, lossy
+            )
         image = image.convert(f"{mode}A")
         alpha = np.asarray(image.getchannel("A"))
         share = alpha / np.float32(255) if alpha.min() < 255 else None

@@ -56,7 +56,8 @@ def import_images(
         raise EigenposeError(f"The size must be at least 1, not {size}.")
     exported = (read_manifest(Path(poses).parent if poses else folder) or {}).get("dataset", {})
     up = up or str(exported.get("up", "z"))
-    table = _listed(folder, Path(poses), up) if poses else _on_grid(folder, str(views), up)
+    seed = exported.get("seed", 0)
+    table = _listed(folder, Path(poses), up) if poses else _on_grid(folder, str(views), seed, up)
     if masks is None and not any(table.masks) and (folder / "masks").is_dir():
         masks = folder / "masks"
     if masks is not None:
@@ -64,7 +65,7 @@ def import_images(
     if views is None:
         table, grid = _fit_to_grid(table, up, exported)
     else:
-        grid = parse_grid(views)
+        grid = parse_grid(views, seed)
     shape = read_picture(table.files[0]).pixels.shape[:2]
     longest = size or (max(shape) if exported else DEFAULT_LONGEST_SIDE)
     color = bool(exported.get("color")) if color is None else color
@@ -73,7 +74,7 @@ def import_images(
     return _fill(layout, reader, None if path is None else Path(path), overwrite)
 
 
-def _on_grid(folder: Path, views: str, up: str) -> PoseTable:
+def _on_grid(folder: Path, views: str, seed: int, up: str) -> PoseTable:
     files = list_images(folder / "images" if (folder / "images").is_dir() else folder)
     if len(files) != grid_size(views):
         raise EigenposeError(
@@ -81,7 +82,7 @@ def _on_grid(folder: Path, views: str, up: str) -> PoseTable:
             "choose the grid that matches, or list the images with --poses CSV."
         )
     poses = np.tile(np.eye(4), (len(files), 1, 1))
-    poses[:, :3, :3], poses[:, :3, 3] = parse_grid(views).rotations(up), np.nan
+    poses[:, :3, :3], poses[:, :3, 3] = parse_grid(views, seed).rotations(up), np.nan
     return PoseTable([str(file) for file in files], [""] * len(files), poses, None)
 
 
@@ -162,9 +163,9 @@ class _Reader:
                     f"{file} is {mask.shape[1]}x{mask.shape[0]}, and {self.table.files[0]} is "
                     f"{self.shape[1]}x{self.shape[0]}; a dataset's images must be of one size."
                 )
-            if image.ndim == 3 and not self.color:
-                image = image @ LUMINANCE
             image = self._shrunk(image)
+            if image.ndim == 3 and not self.color:
+                image = np.einsum("yxc,c->yx", image, LUMINANCE)
             images[row, light] = image[..., None] if self.color and image.ndim == 2 else image
             np.maximum(masks[row], self._shrunk(mask), out=masks[row])
         return {"images": images, "mask": masks}

@@ -1,5 +1,6 @@
 """Photographs as the rest of eigenpose wants them: linear light on black, with a coverage mask."""
 
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ _NOISE_LEVELS = 14  # what JPEG ringing and the sheen of a black cloth add to a 
 _PLAIN_LEVELS = 6
 _SPECK_SHARE = 0.02  # of the largest part: smaller parts are dust, and smaller holes are print
 _STRIPE_SHARE = 0.05  # of the object's width: narrower gaps are dark markings
+_OUTLINE_SIDE = 1024  # a larger photograph is outlined at every few pixels
 _CURE = "give a mask, or an image with an alpha channel"
 
 
@@ -41,8 +43,7 @@ def read_photograph(path: str | Path, mask: str | Path | np.ndarray | None = Non
     """The object in an image file, picked out by `mask`, an alpha channel or a dark background."""
     pixels, alpha, lossy = read_picture(path)
     if mask is None and alpha is not None:
-        _check_mask(alpha, alpha.shape, f"the alpha channel of {path}")
-        return Photograph(_times(_linear(pixels), alpha), alpha)
+        return _by_alpha(pixels, alpha, str(path))
     if isinstance(mask, str | Path):
         name, mask = f"{mask}, the mask of {path},", read_mask(mask)
         _check_mask(mask, pixels.shape[:2], name)
@@ -68,18 +69,31 @@ def pick_object(
     if image.shape[2:] == (4,):
         image, alpha = image[..., :3], _coverage(image[..., 3])
         if mask is None and alpha.min() < 1:
-            _check_mask(alpha, alpha.shape, f"the alpha channel of {name}")
-            return Photograph(_times(_linear(image), alpha), alpha)
-    linear = _linear(image)
-    if not np.isfinite(linear).all():
+            return _by_alpha(image, alpha, name)
+    if image.dtype.kind == "f" and not np.isfinite(image).all():
         raise EigenposeError(f"{name} has pixels that are not finite numbers; mend them.")
     if mask is None:
-        return _off_dark_background(linear, image, name, lossy)
+        return _off_dark_background(image, name, lossy)
     mask = _coverage(np.asarray(mask))
-    _check_mask(mask, linear.shape[:2], f"the mask of {name}")
+    _check_mask(mask, image.shape[:2], f"the mask of {name}")
     # On black, the edge pixels are already dimmed by their coverage.
-    on_black = not _times(linear, mask == 0).any()
-    return Photograph(linear if on_black else _times(linear, mask), mask)
+    on_black = not ((_brightest(image) != 0) & (mask == 0)).any()
+    return Photograph(_cut_out(image, mask > 0 if on_black else mask), mask)
+
+
+def _by_alpha(pixels: np.ndarray, alpha: np.ndarray, name: str) -> Photograph:
+    _check_mask(alpha, alpha.shape, f"the alpha channel of {name}")
+    return Photograph(_cut_out(pixels, alpha), alpha)
+
+
+def _cut_out(pixels: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Linear light times `share`. Only the object's box is decoded: photographs are large."""
+    rows, columns = (np.flatnonzero(share.any(axis=axis)) for axis in (1, 0))
+    box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    image = np.zeros(pixels.shape, np.float32)
+    weights = share[box] if pixels.ndim == 2 else share[box][..., None]
+    np.multiply(_linear(pixels[box]), weights, out=image[box])
+    return image
 
 
 def _linear(pixels: np.ndarray) -> np.ndarray:
@@ -88,13 +102,9 @@ def _linear(pixels: np.ndarray) -> np.ndarray:
     return linear_from_srgb(pixels) if pixels.dtype == np.uint8 else pixels.astype(np.float32)
 
 
-def _times(image: np.ndarray, share: np.ndarray) -> np.ndarray:
-    return image * (share if image.ndim == 2 else share[..., None])
-
-
 def _brightest(image: np.ndarray) -> np.ndarray:
     # Much quicker than max(axis=2), which loops over three values at a time.
-    return image if image.ndim == 2 else np.maximum.reduce([*np.moveaxis(image, 2, 0)])
+    return image if image.ndim == 2 else reduce(np.maximum, np.moveaxis(image, 2, 0))
 
 
 def _coverage(mask: np.ndarray) -> np.ndarray:
@@ -102,7 +112,7 @@ def _coverage(mask: np.ndarray) -> np.ndarray:
     mask = _brightest(mask)
     top = mask.max(initial=0)
     already = mask.dtype.kind == "f" and top <= 1
-    return mask.astype(np.float32) / np.float32(1 if already or not top else top)
+    return np.divide(mask, 1 if already or not top else top, dtype=np.float32)
 
 
 def _border(frame: np.ndarray) -> np.ndarray:
@@ -122,15 +132,17 @@ def _check_mask(mask: np.ndarray, shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def _off_dark_background(
-    linear: np.ndarray, given: np.ndarray, name: str, lossy: bool
-) -> Photograph:
+def _off_dark_background(image: np.ndarray, name: str, lossy: bool) -> Photograph:
     """The frame's edge shows what the background is like; what differs from it is the object."""
-    light = _brightest(linear)
+    step = -(-max(image.shape[:2]) // _OUTLINE_SIDE)
+    given = image[step // 2 :: step, step // 2 :: step] if min(image.shape[:2]) > step else image
+    light = _linear(_brightest(given))
     if not lossy and np.mean(_border(light) == 0) > 0.8:  # a render: whatever is lit is the object
         inside = light > 0
     else:
-        levels = np.atleast_3d(given if given.dtype == np.uint8 else srgb_from_linear(linear))
+        levels = np.atleast_3d(
+            given if given.dtype == np.uint8 else srgb_from_linear(_linear(given))
+        )
         backdrop, noise = _backdrop(_border(levels), name)
         # By channel, so that dark green stands out from dark grey.
         differs = [
@@ -141,7 +153,11 @@ def _off_dark_background(
         light = light - linear_from_srgb(np.array(max(backdrop) / 255))
     if not inside.any():
         raise EigenposeError(f"{name} is empty: nothing stands out from its dark background.")
-    return Photograph(_times(linear, inside), _soften(inside, light))
+    mask = _soften(inside, light)
+    if mask.shape != image.shape[:2]:
+        rows, columns = (np.arange(side) // step for side in image.shape[:2])
+        mask = mask.take(columns, axis=1, mode="clip").take(rows, axis=0, mode="clip")
+    return Photograph(_cut_out(image, mask > 0), mask)
 
 
 def _backdrop(border: np.ndarray, name: str) -> tuple[list[int], int]:

@@ -96,6 +96,12 @@ def test_import_reads_back_a_png_export(tmp_path, options):
     assert all(back.attrs[key] == original.attrs[key] for key in ("views", "light_grid", "unit"))
 
 
+def test_an_exported_random_grid_keeps_its_seed(tmp_path):
+    original = rendered(seed=3)
+    back = import_images(export_dataset(original, tmp_path), views="random:6")
+    assert np.allclose(back.camera_from_object[:, :3, :3], original.camera_from_object[:, :3, :3])
+
+
 @pytest.mark.parametrize(
     ("scale", "options"), [(1, {"color": True}), (1000, {"passes": "depth"}), (0.001, {})]
 )

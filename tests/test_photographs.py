@@ -55,6 +55,12 @@ def test_a_grainy_dark_background_is_removed_and_dark_print_kept(level, grain):
     assert iou(mask) > 0.98 and mask[31, 38] == 1 and image[5, 100] == 0
 
 
+def test_a_large_photograph_keeps_its_size_and_outline():
+    large = np.kron(on(25), np.ones((19, 19), np.uint8))[:-4, :-1]
+    image, mask = pick_object(large)
+    assert iou(mask, large > 25) > 0.99 and np.allclose(image[400:500, 700], LINEAR_188, atol=1e-4)
+
+
 def test_edge_pixels_on_black_are_partly_covered():
     y, x = (np.mgrid[:512, :512] - 255.5) / 8
     disc = (np.hypot(x - 0.3, y) < 20).reshape(64, 8, 64, 8).mean(axis=(1, 3))

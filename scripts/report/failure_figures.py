@@ -131,7 +131,7 @@ def error_against_k(trial: Trial) -> Iterator[Figure]:
     yield Figure(
         "error-k",
         "Pose error against k",
-        "The error of the nearest training view levels off near the grid's spacing. Refining "
+        "The nearest training view can be no closer than the grid's spacing allows. Refining "
         f"between the views, as estimate does, gives a median of {degrees(refined)}.",
         chart.svg(),
         legend={"third": "nearest, median", "poor": "nearest, 90th percentile", "first": "refined"},
@@ -148,7 +148,7 @@ def _training_picture(space: Eigenspace, datasets: Sequence[Dataset | None], row
 
 
 def worst(trial: Trial, datasets: Sequence[Dataset | None]) -> Figure:
-    badness = trial.error_deg + 360 * ~trial.recognized - 180 * trial.equivalent
+    badness = trial.error_deg + 180 * ~(trial.right | trial.equivalent)
     objects, tiles = image_poses(trial.space)[0], []
     order = np.argsort(-badness, kind="stable")
     # One image of each view, or its lights would fill the sheet.
@@ -163,11 +163,12 @@ def worst(trial: Trial, datasets: Sequence[Dataset | None]) -> Figure:
             label = f"taken for {trial.space.objects[int(objects[row])].name}"
         if len(trial.space.objects) > 1:
             label = f"{trial.names[index]}: {label}"
+        label += " but equivalent" if trial.equivalent[index] else ""
         label += f", confidence {trial.confidence[index]:.2f}"
         label += ", ambiguous" if trial.ambiguous[index] else ""
         query = item_picture(trial.query(index))
         tiles.append(Tile([query, _training_picture(trial.space, datasets, row)], label))
-    caption = "Each test image is on the left, and the training image that it matched on the right."
+    caption = "Each test image is on the left, and its nearest training image on the right."
     if any(dataset is None for dataset in datasets):
         caption += " Without the dataset, a match is rebuilt from the eigenimages, and is blurred."
     return Figure("worst", "The worst test images and their matches", caption, tiles=tiles)

@@ -62,7 +62,10 @@ def contact_sheet(space: Eigenspace, datasets: Sequence[Dataset | None]) -> Figu
     count = 16 if not several else 8 if len(space.objects) <= _MOST_OBJECTS else 1
     for training, dataset in zip(space.objects, datasets, strict=True):
         if dataset is None or several:
-            tiles += [Tile([picture(each)], training.name) for each in training.thumbnails[:count]]
+            tiles += [
+                Tile([picture(each)], training.name * several)
+                for each in training.thumbnails[:count]
+            ]
             continue
         for index in some(len(dataset), count).tolist():
             item = dataset[index]

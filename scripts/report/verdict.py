@@ -63,7 +63,7 @@ def judge(space: Eigenspace, trial: Trial) -> Verdict:
         tone, answer = "partly", "Probably, on few images."
     notes = [*_failures(trial, ~(hit | alike)), *notes, _method(trial)]
     if tone in ("partly", "no") and n >= _FEW_QUERIES:
-        notes.append("More views, a larger k or estimate --model may narrow the errors.")
+        notes.append("More or larger training images, or estimate --model, may narrow the errors.")
     return Verdict(tone, answer, sentence, figures, notes)
 
 
@@ -108,8 +108,9 @@ def _failures(trial: Trial, wrong: np.ndarray) -> list[str]:
     for groups, words in ((trial.names, "of {}"), (sides, "seen from the model's {} side")):
         rates = {group: wrong[groups == group].mean() for group in np.unique(groups)}
         group = max(rates, key=rates.__getitem__)
-        inside = groups == group
-        if len(rates) > 1 and wrong[inside].sum() >= 3 and rates[group] > 2 * wrong[~inside].mean():
+        inside, rate = groups == group, wrong.mean()
+        # Some group is always the worst: name it only if chance would hardly make it so.
+        if rates[group] - rate > 3 * np.sqrt(rate * (1 - rate) / inside.sum()):
             notes.append(
                 f"Images {words.format(group)} fail most: {percent(rates[group])} of them, against "
                 f"{percent(wrong[~inside].mean())} of the rest."
@@ -156,5 +157,5 @@ def _method(trial: Trial) -> str:
         return "The test images were imported, and their given poses are taken as exact."
     return (
         "The test images are renders with exact masks. Photographs, with their noise, clutter and "
-        "other light, will do worse."
+        "other light, usually do worse."
     )

@@ -1,91 +1,136 @@
-"""Wavefront OBJ with its MTL libraries, through ufbx."""
+"""Wavefront OBJ with its MTL libraries, through trimesh."""
 
+import io
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import ufbx
+from trimesh.exchange.obj import load_obj, parse_mtl
 
+from ..color import linear_from_srgb
 from ..model import Model
-from .assembly import Finish, check_triangles
+from .assembly import Finish, assemble, check_triangles, painted
+from .polygons import triangulate
 from .textures import Textures, find_file, warn
-from .ufbx_scene import model_of, opened, owned
 
-_MAP_OPTIONS = re.compile(r"(?:-(?:imfchan|type)\s+\S+\s+|-\w+(?:\s+(?:[-+.\deE]+|on|off))+\s+)*")
-
-
-def _text(path: Path) -> bytes:
-    return path.read_text("utf-8-sig", "replace").encode()
+_MAP_OPTIONS = re.compile(r"(?:-(?:imfchan|type) \S+ |-\w+(?: (?:[-+.\deE]+|on|off))+ )*")
 
 
-def _libraries(path: Path, text: bytes) -> bytes:
-    """Every MTL file that `text` names, joined."""
-    found = []
-    for line in dict.fromkeys(re.findall(rb"\n[ \t]*mtllib[ \t]+(\S.*)", b"\n" + text)):
-        names = line.decode().strip()
+def _text(path: Path) -> str:
+    """A file's statements, each on its own line, with single spaces and no comments."""
+    text = "\n" + path.read_text("utf-8-sig", "replace").replace("\\\n", " ").replace("\t", " ")
+    if "#" in text:
+        text = re.sub(r"#(?<!\S#).*", "", text)
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.replace("\n ", "\n").replace(" \n", "\n")
+
+
+def _materials(path: Path, text: str) -> dict[str, dict[str, Any]]:
+    materials = {}
+    for line in dict.fromkeys(re.findall(r"\nmtllib (.+)", text)):
         # Spaces separate libraries by the standard, but exporters write them in names too.
-        for name in re.split(r"(?i)(?<=\.mtl)\s+", names):
+        for name in re.split(r"(?i)(?<=\.mtl) ", line):
             if library := find_file(name, path.parent):
-                found.append(_text(library))
+                # Under another keyword, trimesh hands the line back and opens no image.
+                materials |= parse_mtl(re.sub(r"(?i)\nmap_kd ", "\nskin ", _text(library)))
             else:
                 warn(path, f"the material file {name} is missing; put it beside the model.")
-    return re.sub(rb"(?im)^[ \t]*(map_\w+|bump|refl|disp)[ \t]*$", b"", b"\n".join(found))
+    return materials
 
 
-def _finish(material: Any, textures: Textures) -> Finish:
-    diffuse = material.fbx.diffuse_color
-    finish = Finish(diffuse.value_vec4[:3]) if diffuse.has_value else Finish()
-    if not (texture := owned(diffuse.texture)):
-        return finish
-    options = {prop.name: prop for prop in texture.props.props}
-    arguments = options["obj|args"].value_str  # ufbx's own file name ends at a space
-    clamped = "clamp" in options and options["clamp"].value_str.startswith("on")
-    wrap = "clamp" if clamped else "repeat"
-    image = textures.get(_MAP_OPTIONS.sub("", arguments, count=1), wrap=(wrap, wrap))
-    u, v = (size or 1 for size in options["s"].value_vec4[:2]) if "s" in options else (1, 1)
-    du, dv = options["o"].value_vec4[:2] if "o" in options else (0, 0)
+def _finish(material: dict[str, Any], textures: Textures) -> Finish:
+    color = np.resize(material.get("kd", Finish().color), 3)
+    if "skin" not in material:
+        return Finish(color)
+    line = " ".join(material["skin"])
+    name = _MAP_OPTIONS.sub("", line, count=1)
+    options = line.removesuffix(name)
+    transform = np.eye(2, 3)
+    for flag, columns in (("s", [0, 1]), ("o", [2, 2])):
+        if found := re.search(rf"-{flag} (\S+) (-?[\d.]\S*)?", options):
+            transform[[0, 1], columns] = float(found[1]), float(found[2] or flag == "s")
+    wrap = "clamp" if "-clamp on" in options else "repeat"
     # Exporters often write black for a colour that the texture replaces.
-    color = finish.color if any(finish.color) else Finish().color
-    return Finish(color, image, np.array([[u, 0, du], [0, v, dv]]))
+    color = color if color.any() else Finish().color
+    return Finish(color, textures.get(name, wrap=(wrap, wrap)), transform)
 
 
-def _without_loose_ends(text: bytes) -> bytes:
-    """Drop what ufbx refuses though the shape is plain: names and references that lead nowhere."""
-    text = re.sub(rb"(?m)^[ \t]*(usemtl|mtllib)[ \t]*$", b"", text)
-    text = re.sub(rb"(?m)^([ \t]*vt[ \t]+\S+)[ \t]*$", rb"\1 0", text)
-    if not re.search(rb"(?m)^[ \t]*vt\s", text):
-        return re.sub(rb"(?<=\d)/[-\d/]*", b"", text)
-    return re.sub(rb"(?<=\d)(/-?\d*)/-?\d+", rb"\1", text)
+def _counted_from_the_start(face: str, counts: tuple[int, int]) -> str:
+    """A face whose negative indices, which count back from where it stands, are made positive."""
+    corners = (zip(corner.split("/"), counts, strict=False) for corner in face.split()[1:])
+    return "f " + " ".join(
+        "/".join(str(int(i) + n + 1) if i.startswith("-") else i for i, n in corner)
+        for corner in corners
+    )
 
 
-def _check_ending(text: bytes, model: Model) -> None:
+def _sorted_lines(text: str) -> tuple[list[str], dict[tuple[str, int, int], list[str]]]:
+    """The vertex and uv lines, and the faces grouped by material, corners and slashes.
+
+    Faces that are all alike are the only ones that trimesh reads fast and leaves as polygons.
+    """
+    points, uvs, groups, material = [], [], defaultdict(list), ""
+    for line in text.split("\n"):
+        start = line[:2]
+        if start == "f ":
+            if "-" in line:
+                line = _counted_from_the_start(line, (len(points), len(uvs)))
+            groups[material, line.count(" "), line.count("/")].append(line)
+        elif start == "v ":
+            points.append(line)
+        elif start == "vt":
+            uvs.append(line if line.count(" ") > 1 else line + " 0")
+        elif line.startswith("usemtl"):
+            material = line[6:].strip()
+    return points + uvs, groups
+
+
+def _check_ending(text: str) -> None:
     """OBJ has no counts, so a cut shows only as a last line that breaks off."""
-    last = text[text.rfind(b"\n") + 1 :].split(b"#")[0].split()
-    if not last or not len(model.faces):
+    if not (last := text.rpartition("\n")[2].split()):
         return
-    unused = text.count(b"\nv ") - np.count_nonzero(np.bincount(model.faces.ravel()))
-    ragged = len({corner.count(b"/") for corner in last[1:]}) > 1
-    if (last[0] == b"f" and (len(last) < 4 or ragged)) or unused > 2 + len(model.vertices) // 100:
+    used = set(re.findall(r" (-?\d+)", "".join(re.findall(r"\nf .*", text))))
+    unused = used and "-1" not in used and text.count("\nv ") - len(used) > 2 + len(used) // 100
+    ragged = len({corner.count("/") for corner in last[1:]}) > 1
+    if unused or len(last) < {"f": 4, "v": 4}.get(last[0], 0) or (last[0] == "f" and ragged):
         raise EOFError
+
+
+def _mesh(part: dict[str, Any], finish: Finish) -> Model:
+    vertices, polygons = part["vertices"], part["faces"]
+    sizes = np.full(len(polygons), polygons.shape[1])
+    faces = polygons.take(triangulate(vertices, polygons.ravel(), sizes)[0])
+    colors, uv = part.get("vertex_colors"), getattr(part["visual"], "uv", None)
+    if colors is not None:
+        colors = linear_from_srgb(colors / 255 if colors.max() > 2 else colors)[faces]
+    return painted(Model(vertices, faces, colors, None if uv is None else uv[faces]), [finish])
 
 
 def read(path: Path) -> Model:
     text, textures = _text(path), Textures(path)
-    check_triangles(text.count(b"\nf "), path)
-    libraries = _libraries(path, text)
-
-    def parse(data: bytes) -> Model:
-        options = {"file_format": ufbx.FileFormat.OBJ, "obj_merge_objects": True}
-        with opened(data, **options, obj_merge_groups=True, obj_mtl_data=libraries) as scene:
-            return model_of(scene, path, lambda material: _finish(material, textures))
-
+    check_triangles(text.count("\nf "), path)
+    _check_ending(text)
+    materials = _materials(path, text)
+    lines, groups = _sorted_lines(text)
+    finishes, has_uv = {}, "\nvt " in text
+    for (material, n_corners, n_slashes), faces in groups.items():
+        if n_corners < 3:
+            continue
+        finish = finishes[f"part{len(finishes)}"] = _finish(materials.get(material, {}), textures)
+        chunk = "\n".join(faces)
+        if re.search(r" 0\b", chunk):
+            raise ValueError("a face names vertex 0, but they count from 1")
+        if n_slashes and not (finish.texture and has_uv and "//" not in chunk):
+            chunk = re.sub(r"/\S*", "", chunk)  # uv is of use only with a texture
+        lines += [f"g part{len(finishes) - 1}", chunk]
+    if not finishes:
+        return assemble([], path)
     try:
-        model = parse(text)
-    except SyntaxError:
-        try:
-            model = parse(_without_loose_ends(text))
-        except SyntaxError:
-            raise ValueError("a line is incomplete or malformed; it may be truncated") from None
-    _check_ending(text, model)
-    return model
+        scene = load_obj(io.StringIO("\n".join(lines)), group_material=False, split_groups=True)
+    except IndexError:
+        raise ValueError("a face names a vertex that the file does not hold") from None
+    parts = scene["geometry"]
+    return assemble([(_mesh(parts[name], finishes[name]), np.eye(4)) for name in finishes], path)

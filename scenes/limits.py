@@ -11,7 +11,7 @@ MAX_SAMPLES = 1_024
 MAX_LIGHTS_AT_ONCE = 64
 
 
-def check_limit(what: str, value: int, limit: int) -> None:
+def check_limit(what: str, value: int, limit: int, cure: str = "ask for fewer") -> None:
     """Refuse `value` past `limit`. `what` completes "<value> ...", as in "triangles in a.stl"."""
     if value > limit:
-        raise EigenposeError(f"{value:,} {what} is over the limit of {limit:,}; ask for less.")
+        raise EigenposeError(f"{value:,} {what} is over the limit of {limit:,}; {cure}.")

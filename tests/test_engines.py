@@ -274,3 +274,17 @@ def test_every_grid_renders_with_the_model_framed(render, views):
     assert masks.sum(axis=(1, 2)).min() > 50
     assert masks[:, [0, -1]].max() < 1 and masks[:, :, [0, -1]].max() < 1
     assert dataset.read("images").max(axis=(1, 2, 3)).min() > 0.3
+
+
+@pytest.mark.parametrize("lights", ["head", "dir:1,1,0.5"])
+def test_skipping_faces_of_a_dense_mesh_changes_no_sample(lights):
+    ring = trimesh.creation.torus(1, 0.4, 300, 120)
+    ring.vertices *= 1 + 0.1 * np.sin(6 * ring.vertices[:, ::-1])
+    options = dict(views="random:4", lights=lights, samples=1)
+    # The larger image has more samples than the mesh has faces, and every ninth is the same ray.
+    small, large = (
+        render_dataset(make_scene(model_of(ring), size=s, **options)) for s in (40, 360)
+    )
+    assert np.array_equal(small.read("mask"), large.read("mask")[:, 4::9, 4::9])
+    difference = small.read("images") - large.read("images")[..., 4::9, 4::9]
+    assert np.abs(difference).max() < 0.01 < small.read("images").mean()

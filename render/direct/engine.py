@@ -35,7 +35,7 @@ class _Scratch:
     def __init__(self, mesh: Mesh, size: int) -> None:
         self.size = size
         self.keys = np.full(size, raster.EMPTY)
-        self.placed = np.empty((mesh.vertices.shape[1], 4), np.float32)
+        self.placed = np.empty_like(mesh.vertices)
         self.chosen = np.empty(len(mesh.faces), np.uint32)
         self.points = np.empty((size // BLOCK + 1) * BLOCK_SIZE, np.float32)
         self.pixels, self.lit = np.empty((2, size), np.uint32)
@@ -45,10 +45,10 @@ class _Scratch:
 
 
 def _light_frames(directions: np.ndarray) -> np.ndarray:
-    """Orthonormal frames (..., 3, 3) whose last rows are the directions."""
+    """Orthonormal frames (..., 9): three axes, of which the last are the directions."""
     across = np.cross(directions, np.eye(3)[np.abs(directions).argmin(axis=-1)])
     across /= np.linalg.norm(across, axis=-1, keepdims=True)
-    return np.stack([across, np.cross(directions, across), directions], -2).astype(np.float32)
+    return np.concatenate([across, np.cross(directions, across), directions], -1).astype(np.float32)
 
 
 class DirectEngine:
@@ -76,7 +76,7 @@ class DirectEngine:
         mask = np.zeros((n_views, height * width), np.float32)
         frames, weight = _light_frames(shots.lights), 1 / shots.samples
         roughness, f0 = float(self._material.roughness), float(self._material.f0)
-        geometry = self._mesh[:3]
+        geometry = self._mesh[:4]
         for n, view, s, count in self._trace(shots.lens, shots.camera_from_object, shots.samples):
             add_cover(s.points, s.pixels[:count], weight, self._ambient, mask[n], images[n])
             shadow_memory = s.placed, s.chosen, s.lit, s.following, s.heads, s.lowest
@@ -150,7 +150,7 @@ class DirectEngine:
                 # Until its points are collected the scratch is dirty, and an interrupt drops it.
                 self._threads.scratch = None
                 box = raster.rasterize(
-                    *mesh[:3], view, first, offsets, scratch.placed, scratch.chosen, keys
+                    *mesh[:4], view, first, offsets, scratch.placed, scratch.chosen, keys
                 )
                 found = scratch.points, scratch.pixels, scratch.lit
                 count = collect_samples(first, samples, offsets, keys, box, *found)

@@ -42,20 +42,3 @@ def load3(points: np.ndarray, i: int) -> tuple[float, float, float]:
 @inline
 def store3(points: np.ndarray, i: int, x: float, y: float, z: float) -> None:
     points[at(i)], points[at(i + BLOCK)], points[at(i + 2 * BLOCK)] = x, y, z
-
-
-@inline
-def faces_towards(
-    planes: np.ndarray, x: float, y: float, z: float, w: float, chosen: np.ndarray
-) -> int:
-    """List the faces that a ray from the homogeneous point (x, y, z, w) can meet first."""
-    n_faces = planes.shape[1]
-    for face in range(n_faces):
-        side = planes[0, face] * x + planes[1, face] * y + planes[2, face] * z
-        chosen[face] = side + planes[3, face] * w + planes[4, face] > 0
-    count = 0
-    for face in range(n_faces):
-        keep = chosen[face]
-        chosen[at(count)] = face
-        count += keep
-    return count

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...scenes.color import LUMINANCE
 from ...scenes.surface import Surface
+from .culling import CLUSTER, pack_clusters, spatial_order
 from .textures import Textures, pack_textures, texture_detail
 
 # Columns of a face's record. A quantity that varies over the face is stored as its value at the
@@ -18,7 +19,8 @@ CORNER, PLANE_NORMAL, TO_SECOND, TO_THIRD, NORMALS, TEXTURE, DETAIL, UV, COLORS 
 class Mesh(NamedTuple):
     vertices: np.ndarray  # (3, n_vertices)
     faces: np.ndarray  # (n_faces, 3) uint32
-    planes: np.ndarray  # (5, n_faces): normal, offset, and a bias that is huge if two-sided
+    planes: np.ndarray  # of each cluster of faces, from `pack_clusters`
+    bounds: np.ndarray
     records: np.ndarray  # (n_faces, 32 or 38)
     textures: Textures
 
@@ -32,33 +34,51 @@ def _changes(corners: np.ndarray) -> np.ndarray:
 
 def pack_mesh(surface: Surface, color: bool) -> Mesh:
     """Colours have three channels if `color` asks for them or grey cannot do without."""
-    n_faces = len(surface.faces)
+    order = spatial_order(surface.vertices.take(surface.faces[:, 0], axis=0))
+    order = np.pad(order, (0, -len(order) % CLUSTER), mode="edge")  # a repeated face does no harm
+    n_faces, faces = len(order), surface.faces.take(order, axis=0)
     # The luminance of a tinted texture is not the product of the two luminances.
     color = color or bool(np.ptp(surface.colors[surface.texture_ids >= 0], axis=-1).any())
     records = np.empty((n_faces, COLORS + (9 if color else 3)), np.float32)
-    planes = np.empty((5, n_faces), np.float32)
+    planes = np.empty((n_faces // CLUSTER, 5 * CLUSTER), np.float32)
+    bounds = np.empty((n_faces // CLUSTER, 8), np.float32)
     sizes = np.array([texture.srgb.shape[1::-1] for texture in surface.textures] + [(1, 1)])
     # In pieces that stay in the cache, and in double precision for the sake of thin triangles.
     for start in range(0, n_faces, 2**14):
-        part = slice(start, start + 2**14)
-        a, b, c = surface.vertices[surface.faces[part].T].astype(float)
+        part, clusters = (
+            slice(start, start + 2**14),
+            slice(start // CLUSTER, (start + 2**14) // CLUSTER),
+        )
+        a, b, c = corners = surface.vertices.take(faces[part].T, axis=0).astype(float)
+        uv, texture, colors, normals, closed = (
+            array.take(order[part], axis=0)
+            for array in (
+                surface.uv,
+                surface.texture_ids,
+                surface.colors,
+                surface.normals,
+                surface.closed,
+            )
+        )
         cross = np.cross(b - a, c - a)
         doubled_area = np.maximum(np.linalg.norm(cross, axis=1, keepdims=True), 1e-30)
         normal = cross / doubled_area
         to_second = np.cross(c - a, normal) / doubled_area
         to_third = np.cross(normal, b - a) / doubled_area
-        uv, texture = surface.uv[part], surface.texture_ids[part]
-        colors = surface.colors[part] if color else surface.colors[part] @ LUMINANCE[:, None]
+        colors = colors if color else (colors * LUMINANCE).sum(axis=2, keepdims=True)
         detail = texture_detail(uv * sizes[texture, None], to_second, to_third)
-        columns = [a, normal, to_second, to_third, _changes(surface.normals[part])]
+        columns = [a, normal, to_second, to_third, _changes(normals)]
         columns += [texture[:, None], detail[:, None], _changes(uv), _changes(colors)]
         np.concatenate(columns, axis=1, out=records[part], casting="unsafe")
-        planes[:3, part], planes[3, part] = normal.T, -(normal * a).sum(axis=1)
-    planes[4] = np.where(surface.closed, 0, 1e30)
+        planes[clusters], bounds[clusters] = pack_clusters(corners, normal, closed)
+    vertex_order = spatial_order(surface.vertices)
+    new_index = np.empty(len(vertex_order), np.uint32)
+    new_index[vertex_order] = np.arange(len(vertex_order))
     return Mesh(
-        np.ascontiguousarray(surface.vertices.T, np.float32),
-        np.ascontiguousarray(surface.faces, np.uint32),
+        np.ascontiguousarray(surface.vertices.take(vertex_order, axis=0).T, np.float32),
+        new_index.take(faces),
         planes,
+        bounds,
         records,
         pack_textures(surface.textures, color),
     )

@@ -11,11 +11,13 @@ from math import gcd
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .kernels import at, exact, f32, faces_towards
+from .culling import add_facing, may_face
+from .kernels import at, exact, f32
 
 EMPTY = np.iinfo(np.int64).max
 LANES = 16  # scan lines taken at once
 PADDING = 8  # unused keys on each line: lines a power of two apart would share cache sets
+_SLACK = f32(0.01)  # columns: more than rounding can move an edge
 DEPTH_STEPS = 2.0**30  # a key's depth runs from minus to plus this over the bounding sphere
 
 # A view, as one row of float32: rotation (9), then these. With q the rotated point,
@@ -53,6 +55,7 @@ def rasterize(
     vertices: np.ndarray,
     faces: np.ndarray,
     planes: np.ndarray,
+    bounds: np.ndarray,
     view: np.ndarray,
     first_line: int,
     offsets: np.ndarray,
@@ -63,25 +66,50 @@ def rasterize(
     """Lower `keys` (line, column) to the nearest face. Returns the box that may have changed."""
     n_lines, width = len(keys), keys.shape[1] - PADDING
     spans = np.empty(3 * LANES, np.float32)
-    left, right, top, bottom = f32(width), f32(0), f32(np.inf), f32(-np.inf)
+    r0, r1, r2, r3, r4, r5, r6, r7, r8 = view[:9]
+    shift_x, shift_y, nearness, scale_x, scale_y, center_x, center_y, depth_scale = view[
+        SHIFT_X:EYE
+    ]
     for i in range(vertices.shape[1]):
         x, y, z = vertices[0, i], vertices[1, i], vertices[2, i]
-        depth = view[6] * x + view[7] * y + view[8] * z
-        w = f32(1) / (f32(1) + depth * view[NEARNESS])
-        across = view[0] * x + view[1] * y + view[2] * z + view[SHIFT_X]
-        down = view[3] * x + view[4] * y + view[5] * z + view[SHIFT_Y]
-        column = across * w * view[SCALE_X] + view[CENTER_X]
-        line = down * w * view[SCALE_Y] + view[CENTER_Y]
-        screen[i, 0], screen[i, 1], screen[i, 2] = column, line, depth * w * view[DEPTH_SCALE]
-        left, right = min(left, column), max(right, column)
-        top, bottom = min(top, line), max(bottom, line)
+        depth = r6 * x + r7 * y + r8 * z
+        w = f32(1) / (f32(1) + depth * nearness)
+        across = r0 * x + r1 * y + r2 * z + shift_x
+        down = r3 * x + r4 * y + r5 * z + shift_y
+        column = across * w * scale_x + center_x
+        line = down * w * scale_y + center_y
+        screen[0, i], screen[1, i], screen[2, i] = column, line, depth * w * depth_scale
 
     low, high, last = f32(first_line), f32(first_line + n_lines), f32(width)
-    count = faces_towards(planes, view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3], chosen)
+    count, eye = 0, (view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3])
+    for cluster in range(len(bounds)):
+        if not may_face(bounds, cluster, *eye):
+            continue
+        facing = add_facing(planes, cluster, eye, chosen, count)
+        # Where faces outnumber samples, most miss them all, and their boxes show it cheaply.
+        count = count if len(faces) > keys.size else facing
+        for n in range(count, facing):
+            face = chosen[at(n)]
+            a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+            xa, xb, xc, ya, yb, yc = (
+                screen[0, a],
+                screen[0, b],
+                screen[0, c],
+                screen[1, a],
+                screen[1, b],
+                screen[1, c],
+            )
+            y, limit = np.ceil(min(max(min(ya, yb, yc), low), high)), min(max(ya, yb, yc), high)
+            offset = offsets[at(np.int64(y) - first_line)]
+            x = np.ceil(min(xa, xb, xc) - offset - _SLACK) + offset
+            chosen[at(count)] = face
+            count += (y < limit) & ((y + f32(1) < limit) | (x <= max(xa, xb, xc) + _SLACK))
+
+    left, right, top, bottom = last, f32(0), high, low
     for n in range(count):
         face = chosen[n]
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        ya, yb, yc = screen[a, 1], screen[b, 1], screen[c, 1]
+        ya, yb, yc = screen[1, a], screen[1, b], screen[1, c]
         start = np.int64(np.ceil(max(min(ya, yb, yc), low)))
         stop = np.int64(np.ceil(min(max(ya, yb, yc), high)))
         if start >= stop:
@@ -89,8 +117,10 @@ def rasterize(
         a, b, ya, yb = (b, a, yb, ya) if yb < ya else (a, b, ya, yb)
         b, c, yb, yc = (c, b, yc, yb) if yc < yb else (b, c, yb, yc)
         a, b, ya, yb = (b, a, yb, ya) if yb < ya else (a, b, ya, yb)
-        xa, xb, xc = screen[a, 0], screen[b, 0], screen[c, 0]
-        da, db, dc = screen[a, 2], screen[b, 2], screen[c, 2]
+        xa, xb, xc = screen[0, a], screen[0, b], screen[0, c]
+        da, db, dc = screen[2, a], screen[2, b], screen[2, c]
+        left, right = min(left, xa, xb, xc), max(right, xa, xb, xc)
+        top, bottom = min(top, ya), max(bottom, yc)
         slope_ab, slope_bc = (xb - xa) / (yb - ya), (xc - xb) / (yc - yb)
         slope_ac, sink_ac = (xc - xa) / (yc - ya), (dc - da) / (yc - ya)
         # Across the face, depth changes as it does from the long edge to the middle corner.

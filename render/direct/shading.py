@@ -41,11 +41,9 @@ def _exp(x: float) -> float:
 def reflect(
     points: np.ndarray, count: int, view: np.ndarray, frame: np.ndarray, roughness: float, f0: float
 ) -> None:
-    """Each point's response to the light along `frame[2]`, and its place in that frame."""
+    """Each point's response to the light along the last axis of `frame`, and its place in that frame."""
     eye_x, eye_y, eye_z, eye_w = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
-    ux, uy, uz = frame[0, 0], frame[0, 1], frame[0, 2]
-    wx, wy, wz = frame[1, 0], frame[1, 1], frame[1, 2]
-    lx, ly, lz = frame[2, 0], frame[2, 1], frame[2, 2]
+    ux, uy, uz, wx, wy, wz, lx, ly, lz = frame
     one, tiny, sharpness, f0 = f32(1), f32(1e-4), f32(1 / roughness**2), f32(f0)
     for block in range((count + BLOCK - 1) // BLOCK):
         for j in range(BLOCK):

@@ -7,7 +7,8 @@ wherever they fall, and are settled by one look-up; the rest are tested against 
 
 import numpy as np
 
-from .kernels import BLOCK, DIFFUSE, IN_LIGHT, at, exact, f32, faces_towards, inline, load3, slot
+from .culling import add_facing, may_face
+from .kernels import BLOCK, DIFFUSE, IN_LIGHT, at, exact, f32, inline, load3, slot
 
 _POINTS_PER_CELL = 4.0
 _WINDOW = 3  # cells a side that one look-up covers
@@ -35,7 +36,7 @@ def _cell(position: float, n_cells: int) -> int:
 
 
 @inline
-def _bounds(xa: float, ya: float, xb: float, yb: float) -> tuple[float, float, float]:
+def _limits(xa: float, ya: float, xb: float, yb: float) -> tuple[float, float, float]:
     """The limits that an edge sets on a row of cells y: origin + y * slope, left and right.
 
     A counter-clockwise face lies left of its rising edges and right of its falling ones.
@@ -48,11 +49,22 @@ def _bounds(xa: float, ya: float, xb: float, yb: float) -> tuple[float, float, f
     return left, right, slope
 
 
+@inline
+def _may_shade(lowest: np.ndarray, n_x: int, n_y: int, box: tuple, peak: float) -> bool:
+    """Whether something within a box of cells, and no higher than `peak`, may be over a point."""
+    left, right, top, bottom = box
+    x, y = _cell(left, n_x), _cell(top, n_y)
+    large = (right >= f32(x + _WINDOW)) | (bottom >= f32(y + _WINDOW))
+    inside = (min(right, bottom) >= 0) & (left < f32(n_x)) & (top < f32(n_y))
+    return inside & (large | (peak > lowest[1, at(y * (n_x + _WINDOW) + x)]))
+
+
 @exact
 def cast_shadows(
     vertices: np.ndarray,
     faces: np.ndarray,
     planes: np.ndarray,
+    bounds: np.ndarray,
     frame: np.ndarray,
     points: np.ndarray,
     count: int,
@@ -91,33 +103,48 @@ def cast_shadows(
                 least = min(least, lowest[0, at(cell + dy * stride + dx)])
         lowest[1, cell] = least
 
+    ux, uy, uz, vx, vy, vz, lx, ly, lz = frame
     for i in range(vertices.shape[1]):
         x, y, z = vertices[0, i], vertices[1, i], vertices[2, i]
-        placed[i, 0] = (frame[0, 0] * x + frame[0, 1] * y + frame[0, 2] * z - left) * scale
-        placed[i, 1] = (frame[1, 0] * x + frame[1, 1] * y + frame[1, 2] * z - top) * scale
-        placed[i, 2] = frame[2, 0] * x + frame[2, 1] * y + frame[2, 2] * z
+        placed[0, i] = (ux * x + uy * y + uz * z - left) * scale
+        placed[1, i] = (vx * x + vy * y + vz * z - top) * scale
+        placed[2, i] = lx * x + ly * y + lz * z
 
     # A ray towards the light enters a closed part by a face that is turned from the light.
-    n_faces = faces_towards(planes, -frame[2, 0], -frame[2, 1], -frame[2, 2], f32(0), chosen)
-    n_suspects = 0
-    for n in range(n_faces):
-        face = chosen[n]
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        xa, xb, xc, ya, yb, yc = (
-            placed[a, 0], placed[b, 0], placed[c, 0], placed[a, 1], placed[b, 1], placed[c, 1],
-        )  # fmt: skip
-        x0, y0 = _cell(min(xa, xb, xc), n_x), _cell(min(ya, yb, yc), n_y)
-        x1, y1 = max(xa, xb, xc), max(ya, yb, yc)
-        large = (x1 >= f32(x0 + _WINDOW)) | (y1 >= f32(y0 + _WINDOW))
-        above = max(placed[a, 2], placed[b, 2], placed[c, 2]) > lowest[1, at(y0 * stride + x0)]
-        chosen[at(n_suspects)] = face
-        n_suspects += (large | above) & (x1 >= 0) & (y1 >= 0)
+    n_suspects, away = 0, (-lx, -ly, -lz, f32(0))
+    for cluster in range(len(bounds)):
+        x, y, z, radius = (
+            bounds[cluster, 0],
+            bounds[cluster, 1],
+            bounds[cluster, 2],
+            bounds[cluster, 3],
+        )
+        u, v = (ux * x + uy * y + uz * z - left) * scale, (vx * x + vy * y + vz * z - top) * scale
+        reach, peak = radius * scale, lx * x + ly * y + lz * z + radius
+        box = u - reach, u + reach, v - reach, v + reach
+        if not (may_face(bounds, cluster, *away) & _may_shade(lowest, n_x, n_y, box, peak)):
+            continue
+        for n in range(n_suspects, add_facing(planes, cluster, away, chosen, n_suspects)):
+            face = chosen[at(n)]
+            a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+            xa, xb, xc, ya, yb, yc = (
+                placed[0, a],
+                placed[0, b],
+                placed[0, c],
+                placed[1, a],
+                placed[1, b],
+                placed[1, c],
+            )
+            box = min(xa, xb, xc), max(xa, xb, xc), min(ya, yb, yc), max(ya, yb, yc)
+            peak = max(placed[2, a], placed[2, b], placed[2, c])
+            chosen[at(n_suspects)] = face
+            n_suspects += _may_shade(lowest, n_x, n_y, box, peak)
 
     for n in range(n_suspects):
         face = chosen[n]
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        xa, ya, xb, yb = placed[a, 0], placed[a, 1], placed[b, 0], placed[b, 1]
-        xc, yc, ha, hb, hc = placed[c, 0], placed[c, 1], placed[a, 2], placed[b, 2], placed[c, 2]
+        xa, ya, xb, yb = placed[0, a], placed[1, a], placed[0, b], placed[1, b]
+        xc, yc, ha, hb, hc = placed[0, c], placed[1, c], placed[2, a], placed[2, b], placed[2, c]
         area = (xb - xa) * (yc - ya) - (yb - ya) * (xc - xa)
         if area < 0:
             xb, yb, hb, xc, yc, hc, area = xc, yc, hc, xb, yb, hb, -area
@@ -130,9 +157,9 @@ def cast_shadows(
             climb_x = ((hb - ha) * (yc - ya) - (hc - ha) * (yb - ya)) / area
             climb_y = ((hc - ha) * (xb - xa) - (hb - ha) * (xc - xa)) / area
             base = ha + max(climb_x, f32(0)) + max(climb_y, f32(0)) + f32(1e-4)
-        left_a, right_a, slope_a = _bounds(xb, yb, xc, yc)
-        left_b, right_b, slope_b = _bounds(xc, yc, xa, ya)
-        left_c, right_c, slope_c = _bounds(xa, ya, xb, yb)
+        left_a, right_a, slope_a = _limits(xb, yb, xc, yc)
+        left_b, right_b, slope_b = _limits(xc, yc, xa, ya)
+        left_c, right_c, slope_c = _limits(xa, ya, xb, yb)
         for y in range(y0, y1 + 1):
             run_a, run_b, run_c = f32(y) * slope_a, f32(y) * slope_b, f32(y) * slope_c
             begin = np.int64(max(left_a + run_a, left_b + run_b, left_c + run_c, f32(x0)))

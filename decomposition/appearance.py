@@ -13,17 +13,18 @@ from .normalize import reframe
 from .sight import Sight
 
 OUTLINE, EDGES, TEXTURE, SHADING = range(4)
-RINGS, FREQUENCIES = 16, 32
+RINGS, FREQUENCIES = 16, 16
 _SIDE = 64  # of the normalised frames that layers are computed on; lengths below are its pixels
-_BLUR = 2.0  # about what a point moves between neighbours of the default grid, so views blend
-_SURROUND = 3.0  # what texture stands out from
+# Of each layer: about what a point moves between neighbours of the default grid, so views blend.
+_BLURS = (3.0, 2.0, 1.5, 3.0)
+_SURROUND = 2.0  # what texture stands out from
 _SHADE = 0.25  # of the mean brightness: keeps the logarithm calm in dark parts
 _STRONG_EDGE = 0.2  # slope of log brightness at which an edge counts half
 _FAINT_TEXTURE = 0.05  # contrast in log brightness below which texture is not amplified
 
 
 def describe(sights: Sequence[Sight]) -> np.ndarray:
-    """Views as spectra (n, 3 + pictures, RINGS, 2, FREQUENCIES).
+    """Views as spectra (n, 3 + pictures, 2, RINGS, FREQUENCIES).
 
     Dot products of spectra are those of the blurred layers, which have unit norm, those of
     shading together. The axis of 2 is real and imaginary: turning a view by an angle a, from x
@@ -37,8 +38,8 @@ def describe(sights: Sequence[Sight]) -> np.ndarray:
     log = np.log(brightness / np.maximum(mask, 1e-3) + _SHADE)
     # Without its mean, shading says nothing that the outline has said, and ambient light cancels.
     layers = [mask, _edges(log, mask), _texture(log, mask), images - levels * mask]
-    spectra = _spectra(np.concatenate(layers, axis=1))
-    energy = np.einsum("nlrpm,nlrpm->nl", spectra, spectra)
+    spectra = _spectra(np.concatenate(list(map(blurred, layers, _BLURS)), axis=1))
+    energy = np.einsum("nlprm,nlprm->nl", spectra, spectra)
     energy[:, SHADING:] = energy[:, SHADING:].sum(axis=1, keepdims=True)
     return spectra / np.sqrt(energy + 1e-20)[..., None, None, None]
 
@@ -76,16 +77,16 @@ def _blur_matrix(size: int, sigma: float) -> np.ndarray:
 
 def _spectra(layers: np.ndarray) -> np.ndarray:
     corners, shares, fourier = _polar_tables()
-    flat = blurred(layers, _BLUR).reshape(-1, _SIDE * _SIDE)
+    flat = layers.reshape(-1, _SIDE * _SIDE)
     polar = np.einsum("ncp,cp->np", flat.take(corners, axis=1), shares)
     spectra = polar.reshape(-1, len(fourier)) @ fourier
-    return spectra.reshape(*layers.shape[:2], RINGS, 2, FREQUENCIES)
+    return spectra.reshape(*layers.shape[:2], RINGS, 2, FREQUENCIES).swapaxes(2, 3).copy()
 
 
 @cache
 def _polar_tables() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Bilinear samples on rings, weighted by area, and the Fourier transform round a ring."""
-    spokes = 2 * np.pi * np.arange(2 * FREQUENCIES) / (2 * FREQUENCIES)
+    spokes = 2 * np.pi * np.arange(3 * FREQUENCIES) / (3 * FREQUENCIES)
     radii = (np.arange(RINGS)[:, None] + 0.5) / RINGS * (_SIDE / 2 - 1)
     x, right = np.divmod((_SIDE - 1) / 2 + radii * np.cos(spokes), 1)
     y, below = np.divmod((_SIDE - 1) / 2 + radii * np.sin(spokes), 1)

@@ -23,7 +23,7 @@ _UNKNOWN_ANCHOR = (0.0, 0.0, Camera.distance, 0.5)  # for photographs: an object
 @dataclass(frozen=True, eq=False)
 class KeyViews:
     rotations: np.ndarray  # (n, 3, 3) for a camera that looks at the object's centre
-    spectra: np.ndarray  # (n, layers, rings, 2, frequencies) float16: see `describe`
+    spectra: np.ndarray  # (n, layers, 2, rings, frequencies) float16: see `describe`
     # (n, 4): the object's centre x, y, z for a camera that looks at the silhouette's centroid,
     # and the silhouette's RMS radius at that depth, all in the model's unit
     anchors: np.ndarray

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..appearance import SHADING
+from ..appearance import FREQUENCIES, SHADING
 from ..keys import KeyViews
 from ..turning import OPTICAL_AXIS, turned
 from .refine import LAYER_WEIGHTS, cost_of, improve
 
 SAME_POSE_DEG = 10.0
-_ROLLS, _RUN_OF_ROLLS, _SWEPT_FREQUENCIES = 48, 8, 16
+_ROLLS, _RUN_OF_ROLLS = 48, 8
 _BETWEEN_KEYS = (5e-3, 5e-2, 1e-1, 5e-2)  # misfits to be expected without blending
 _PEAKS = 96
 _STARTS_APART_DEG = 17.0
@@ -34,7 +34,7 @@ class Matcher:
         n_rolls = _ROLLS if keys.manifold.axis is None else 1
         rolls = 2 * np.pi * np.arange(n_rolls) / n_rolls
         self._rolls = turned(rolls[:, None] * OPTICAL_AXIS)
-        waves = np.exp(1j * np.outer(rolls, np.arange(_SWEPT_FREQUENCIES)))
+        waves = np.exp(1j * np.outer(rolls, np.arange(FREQUENCIES)))
         self._waves = np.hstack([waves.real, -waves.imag]).astype(np.float32)
 
     def refined(self, queries: np.ndarray, proposed: np.ndarray, kept: int) -> Candidates:
@@ -55,7 +55,7 @@ class Matcher:
             keys = self._conjugates[layer : None if layer == SHADING else layer + 1]
             explained = 0
             for key in keys:
-                products = (spectra[layer] @ key).reshape(_SWEPT_FREQUENCIES, -1)
+                products = (spectra[layer] @ key).reshape(FREQUENCIES, -1)
                 matches = self._waves @ np.concatenate([products.real, products.imag])
                 explained = explained + matches * (matches if len(keys) > 1 else abs(matches))
             cost = cost + float(LAYER_WEIGHTS[layer]) * np.log(1 + expected - explained)
@@ -72,7 +72,7 @@ class Matcher:
 
 
 def _complex(spectra: np.ndarray) -> np.ndarray:
-    return spectra[..., 0, :_SWEPT_FREQUENCIES] + 1j * spectra[..., 1, :_SWEPT_FREQUENCIES]
+    return spectra[:, :, 0] + 1j * spectra[:, :, 1]
 
 
 def distinct(

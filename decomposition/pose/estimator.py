@@ -114,10 +114,19 @@ class Estimator:
         ]
 
     def _conclude(self, query: Query, fits: list[Fit], nearest: int) -> Estimate:
-        best = min(fits, key=lambda fit: fit.cost).object
-        if polisher := self._polishers.get(best):
-            size, own = self._space.objects[best].radius or 1, [f for f in fits if f.object == best]
-            fits = polisher.polish(query.image, query.mask, own, size)
+        best = min(fits, key=lambda fit: fit.cost)
+        if polisher := self._polishers.get(best.object):
+            # Without a model of its own, a training set took the object's radius to be 1.
+            scale = polisher.radius / (self._space.objects[best.object].radius or 1)
+            own = [
+                fit._replace(center=scale * fit.center, quality=best.quality)
+                for fit in fits
+                if fit.object == best.object
+            ]
+            own = polisher.polish(query.image, query.mask, own) or own
+            shift = best.cost - min(fit.cost for fit in own)  # rival objects keep their odds
+            fits = [fit for fit in fits if fit.object != best.object]
+            fits += [fit._replace(cost=fit.cost + shift) for fit in own]
         first, *others = (self._pose(*each) for each in ranked(fits))
         return Estimate(
             **vars(first), image=query.name, alternatives=tuple(others), nearest=int(nearest)

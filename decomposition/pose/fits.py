@@ -10,9 +10,13 @@ from ..keys import KeyViews
 from ..sight import Sight
 from ..turning import OPTICAL_AXIS, facing
 from .candidates import SAME_POSE_DEG
+from .refine import cost_of
 
-_COST_SCALE = 0.6  # a rival that costs this much more is e times less likely
+_COST_SCALE = 1.0  # a rival that costs this much more is e times less likely
 _LEAST_ODDS = 0.1  # against the best, for a pose to be listed as an alternative
+_EVEN_COST = -10.5  # which other objects reach as often as the right one fails to
+# Unlike objects can share an outline, so a closer match than this is no further evidence.
+_ANY_ROUND_THING = np.array([1e-3, 0, 0, 0])
 
 
 class Fit(NamedTuple):
@@ -50,7 +54,9 @@ def place(
 
 
 def quality_of(misfits: np.ndarray) -> np.ndarray:
-    return np.ones(misfits.shape[:-1])
+    """From 0 to 1: whether misfits are those of the right object, perhaps in another light."""
+    cost = cost_of(misfits + _ANY_ROUND_THING)
+    return 1 / (1 + np.exp((cost - _EVEN_COST) / _COST_SCALE))
 
 
 def ranked(fits: Sequence[Fit]) -> list[tuple[Fit, float]]:

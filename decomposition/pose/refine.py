@@ -9,13 +9,15 @@ from ..keys import KeyViews
 # The cost of a pose is a weighted sum of the logarithms of the layers' misfits, as if each had
 # noise of unknown strength. So a layer that the light has spoilt loses its say by itself.
 LAYER_WEIGHTS = np.array([1.5, 1.0, 1.0, 1.0])
-_PERFECT = np.array([3e-5, 1e-3, 1e-3, 1e-3])  # misfits below these mean nothing
-_SIZE = RINGS * 2 * FREQUENCIES
+_PERFECT = np.array([5e-6, 5e-4, 5e-4, 1e-4])  # misfits below these mean nothing
+# Blending leaves about this much, and less near a key view, which says nothing about the pose.
+_BLENDING = np.array([5e-5, 2e-3, 3e-2, 1e-3])
+_TERMS = RINGS * FREQUENCIES
 
 
 def cost_of(misfits: np.ndarray) -> np.ndarray:
     """From the share (..., 4) of the outline, edges, texture and shading left unexplained."""
-    return np.log(misfits + _PERFECT) @ LAYER_WEIGHTS
+    return np.log(misfits + _BLENDING) @ LAYER_WEIGHTS
 
 
 def improve(
@@ -29,15 +31,15 @@ def improve(
     chart = keys.manifold.chart(flat)
     misfits = np.empty((len(flat), SHADING + 1))
     curvature, slope = np.zeros((len(flat), 3, 3)), np.zeros((len(flat), 3))
-    for layer in range(SHADING + 1):
-        n = 1 if layer < SHADING else keys.layers.shape[1] - SHADING
-        gram = np.empty((len(flat), 4 * n + 1, 4 * n + 1))
-        _fill_gram(keys.layers, layer, *chart, queries, gram)
+    size = 4 * (keys.layers.shape[1] - SHADING) + 1
+    plain, shading = np.empty((len(flat), SHADING, 5, 5)), np.empty((len(flat), size, size))
+    spectra = [each.reshape(*each.shape[:2], -1) for each in (keys.layers, queries)]
+    _fill_grams(*spectra, *chart, plain, shading)
+    for layer, gram in enumerate([*plain.swapaxes(0, 1), shading]):
+        n = gram.shape[1] // 4
         views, cross = gram[:, :n, :n] + 1e-7 * np.eye(n), gram[:, :n, n:]
-        if n == 1:  # a negative of the view is no match
-            solved = cross / views * (cross[..., -1:] > 0)
-        else:
-            solved = np.linalg.solve(views, cross)
+        # A negative of the view is no match.
+        solved = cross / views * (cross[..., -1:] > 0) if n == 1 else np.linalg.solve(views, cross)
         rest, gains = gram[:, n:, n:] - cross.swapaxes(1, 2) @ solved, solved[..., -1]
         misfits[:, layer] = np.maximum(rest[:, -1, -1], 0)
         say = LAYER_WEIGHTS[layer] / (misfits[:, layer] + _PERFECT[layer])
@@ -51,52 +53,57 @@ def improve(
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _fill_gram(
-    spectra: np.ndarray,
-    first: int,
+def _fill_grams(
+    keys: np.ndarray,
+    queries: np.ndarray,
     neighbours: np.ndarray,
     turns: np.ndarray,
     weights: np.ndarray,
-    queries: np.ndarray,
-    gram: np.ndarray,
+    plain: np.ndarray,
+    shading: np.ndarray,
 ) -> None:
-    """For each candidate, the dot products of n blended layers from `first` on, of their slopes
-    along the chart's two axes and along roll, and of the query's layer, in that order."""
-    n = gram.shape[1] // 4
-    per_query = len(gram) // len(queries)
-    rows = np.empty((4 * n + 1, RINGS, 2, FREQUENCIES), np.float32)
-    flat = rows.reshape(4 * n + 1, _SIZE)
-    spare, flat_spare = rows[4 * n], flat[4 * n]
-    cos, sin = np.empty(FREQUENCIES, np.float32), np.empty(FREQUENCIES, np.float32)
-    for c in range(len(gram)):
-        flat[:] = 0
+    """For each candidate and layer, the dot products among the blend of the key views, its slopes
+    along the chart's two axes and along roll, and the query. Shading's layers count as one."""
+    n_layers, per_query = keys.shape[1], len(plain) // len(queries)
+    n_shading = n_layers - SHADING
+    blends = np.empty((4, n_layers, 2 * _TERMS), np.float32)
+    rolled = np.empty(2 * _TERMS, np.float32)
+    cos, sin = np.empty(_TERMS, np.float32), np.empty(_TERMS, np.float32)
+    for c in range(len(plain)):
+        for d in range(3):
+            for layer in range(n_layers):
+                for i in range(2 * _TERMS):
+                    blends[d, layer, i] = 0
         for j in range(neighbours.shape[1]):
-            step, phase = np.exp(-1j * turns[c, j]), 1.0 + 0j
+            step, phase = complex(np.cos(turns[c, j]), -np.sin(turns[c, j])), 1.0 + 0j
             for m in range(FREQUENCIES):
                 cos[m], sin[m] = phase.real, phase.imag
                 phase *= step
-            for layer in range(n):
-                key = spectra[neighbours[c, j], first + layer]
-                for r in range(RINGS):
-                    for m in range(FREQUENCIES):
-                        real, imaginary = key[r, 0, m], key[r, 1, m]
-                        spare[r, 0, m] = real * cos[m] - imaginary * sin[m]
-                        spare[r, 1, m] = real * sin[m] + imaginary * cos[m]
+            for i in range(_TERMS - FREQUENCIES):
+                cos[i + FREQUENCIES], sin[i + FREQUENCIES] = cos[i], sin[i]
+            for layer in range(n_layers):
+                key = keys[neighbours[c, j], layer]
+                for i in range(_TERMS):
+                    real, imaginary = key[i], key[_TERMS + i]
+                    rolled[i] = real * cos[i] - imaginary * sin[i]
+                    rolled[_TERMS + i] = real * sin[i] + imaginary * cos[i]
                 for d in range(3):
-                    weight, blend = np.float32(weights[c, d, j]), flat[d * n + layer]
-                    for i in range(_SIZE):
-                        blend[i] += weight * flat_spare[i]
-        query = queries[c // per_query, first]
-        for r in range(RINGS):
-            for layer in range(n):
-                for m in range(FREQUENCIES):
-                    rows[3 * n + layer, r, 0, m] = np.float32(m) * rows[layer, r, 1, m]
-                    rows[3 * n + layer, r, 1, m] = np.float32(-m) * rows[layer, r, 0, m]
-            for m in range(FREQUENCIES):
-                spare[r, 0, m], spare[r, 1, m] = query[r, 0, m], query[r, 1, m]
-        for a in range(4 * n + 1):
-            for b in range(a + 1):
-                total = np.float32(0)
-                for i in range(_SIZE):
-                    total += flat[a, i] * flat[b, i]
-                gram[c, a, b] = gram[c, b, a] = total
+                    weight = np.float32(weights[c, d, j])
+                    for i in range(2 * _TERMS):
+                        blends[d, layer, i] += weight * rolled[i]
+        for layer in range(n_layers):
+            blend, slope = blends[0, layer], blends[3, layer]
+            for i in range(_TERMS):
+                m = np.float32(i % FREQUENCIES)
+                slope[i], slope[_TERMS + i] = m * blend[_TERMS + i], -m * blend[i]
+        for first in range(SHADING + 1):
+            gram, n = (plain[c, first], 1) if first < SHADING else (shading[c], n_shading)
+            query = queries[c // per_query, first]
+            for a in range(4 * n + 1):
+                one = blends[a // n, first + a % n] if a < 4 * n else query
+                for b in range(a + 1):
+                    other = blends[b // n, first + b % n] if b < 4 * n else query
+                    total = np.float32(0)
+                    for i in range(2 * _TERMS):
+                        total += one[i] * other[i]
+                    gram[a, b] = gram[b, a] = total

@@ -21,7 +21,7 @@ class Finish(NamedTuple):
 
 
 def check_triangles(count: int, path: Path) -> None:
-    check_limit(f"triangles in {path}", count, MAX_TRIANGLES)
+    check_limit(f"triangles in {path}", count, MAX_TRIANGLES, "simplify the mesh")
 
 
 def painted(mesh: Model, finishes: Sequence[Finish], finish_ids: np.ndarray | None = None) -> Model:

@@ -68,7 +68,7 @@ def _png_rgb(image: Any, what: str) -> np.ndarray:
 def decode(data: bytes, what: str) -> Pixels:
     """Begin to decode an image file. Raises OSError or SyntaxError if it is damaged."""
     image = _open(data)
-    check_limit(f"pixels a side in {what}", max(image.size), MAX_TEXTURE_SIDE)
+    check_limit(f"pixels a side in {what}", max(image.size), MAX_TEXTURE_SIDE, "scale it down")
     if image.format != "PNG" or image.width * image.height < _SLOW_PIXELS:
         pixels = _rgb(image)
         return lambda: pixels

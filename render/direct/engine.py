@@ -15,7 +15,7 @@ from .kernels import BLOCK, BLOCK_SIZE
 from .mesh import Mesh, pack_mesh
 from .points import collect_samples, describe_points, make_grey, store_geometry
 from .shading import add_cover, add_light, reflect
-from .shadows import cast_shadows
+from .shadows import GRID_SIZE, cast_shadows
 
 _BAND_SAMPLES = 300_000  # traced at once: bounds the memory for any image size and sample count
 _TEXEL_PER_SAMPLE = 1.2  # the widest filtered texel, in sample spacings: least error on real scans
@@ -40,8 +40,8 @@ class _Scratch:
         self.points = np.empty((size // BLOCK + 1) * BLOCK_SIZE, np.float32)
         self.pixels, self.lit = np.empty((2, size), np.uint32)
         self.following = np.empty(size, np.int32)
-        self.heads = np.empty(520**2, np.int32)
-        self.lowest = np.empty((2, 520**2), np.float32)
+        self.heads = np.empty(GRID_SIZE, np.int32)
+        self.lowest = np.empty((2, GRID_SIZE), np.float32)
 
 
 def _light_frames(directions: np.ndarray) -> np.ndarray:
@@ -79,7 +79,7 @@ class DirectEngine:
         geometry = self._mesh[:4]
         for n, view, s, count in self._trace(shots.lens, shots.camera_from_object, shots.samples):
             add_cover(s.points, s.pixels[:count], weight, self._ambient, mask[n], images[n])
-            shadow_memory = s.placed, s.chosen, s.lit, s.following, s.heads, s.lowest
+            shadow_memory = s.placed, s.chosen, s.lit, s.heads, s.following, s.lowest
             for image, lights in zip(images[n], frames[n], strict=True):
                 for frame in lights:
                     reflect(s.points, count, view, frame, roughness, f0)

@@ -42,3 +42,11 @@ def load3(points: np.ndarray, i: int) -> tuple[float, float, float]:
 @inline
 def store3(points: np.ndarray, i: int, x: float, y: float, z: float) -> None:
     points[at(i)], points[at(i + BLOCK)], points[at(i + 2 * BLOCK)] = x, y, z
+
+
+@inline
+def corners(
+    placed: np.ndarray, faces: np.ndarray, face: int, axis: int
+) -> tuple[float, float, float]:
+    """One coordinate of a face's three corners."""
+    return placed[axis, faces[face, 0]], placed[axis, faces[face, 1]], placed[axis, faces[face, 2]]

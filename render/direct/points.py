@@ -60,13 +60,13 @@ def collect_samples(
 ) -> int:
     """List the covered samples, with column, line and depth as POSITION, and empty `keys`."""
     count, width = 0, keys.shape[1] - PADDING
-    for row in range(max(box[0], 0), box[1]):
+    for row in range(box[0], box[1]):
         line, offset = f32(first_line + row), offsets[row]
         first_pixel = (first_line + row) // samples * width
-        for column in range(max(box[2], 0), box[3]):
-            key = keys[row, column]
+        for column in range(box[2], box[3]):
+            key = keys[at(row), at(column)]
             if key != EMPTY:
-                keys[row, column] = EMPTY
+                keys[at(row), at(column)] = EMPTY
                 store3(points, slot(count) + POSITION, f32(column) + offset, line, f32(key >> 32))
                 pixels[at(count)], faces[at(count)] = first_pixel + column, key & 0xFFFFFFFF
                 count += 1

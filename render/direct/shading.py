@@ -41,7 +41,7 @@ def _exp(x: float) -> float:
 def reflect(
     points: np.ndarray, count: int, view: np.ndarray, frame: np.ndarray, roughness: float, f0: float
 ) -> None:
-    """Each point's response to the light along the last axis of `frame`, and its place in that frame."""
+    """Each point's response to the light along the last axis of `frame`, and its place there."""
     eye_x, eye_y, eye_z, eye_w = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
     ux, uy, uz, wx, wy, wz, lx, ly, lz = frame
     one, tiny, sharpness, f0 = f32(1), f32(1e-4), f32(1 / roughness**2), f32(f0)

@@ -8,11 +8,13 @@ wherever they fall, and are settled by one look-up; the rest are tested against 
 import numpy as np
 
 from .culling import add_facing, may_face
-from .kernels import BLOCK, DIFFUSE, IN_LIGHT, at, exact, f32, inline, load3, slot
+from .kernels import BLOCK, DIFFUSE, IN_LIGHT, at, corners, exact, f32, inline, load3, slot
 
 _POINTS_PER_CELL = 4.0
+_MOST_CELLS = 512  # a side
 _WINDOW = 3  # cells a side that one look-up covers
 _NONE = f32(1e30)
+GRID_SIZE = (_MOST_CELLS + 1 + _WINDOW) ** 2
 
 
 @inline
@@ -59,34 +61,15 @@ def _may_shade(lowest: np.ndarray, n_x: int, n_y: int, box: tuple, peak: float) 
     return inside & (large | (peak > lowest[1, at(y * (n_x + _WINDOW) + x)]))
 
 
-@exact
-def cast_shadows(
-    vertices: np.ndarray,
-    faces: np.ndarray,
-    planes: np.ndarray,
-    bounds: np.ndarray,
-    frame: np.ndarray,
-    points: np.ndarray,
-    count: int,
-    placed: np.ndarray,
-    chosen: np.ndarray,
-    lit: np.ndarray,
-    following: np.ndarray,
-    heads: np.ndarray,
-    lowest: np.ndarray,
-) -> int:
-    """List in `lit` the points that face the light, and zero the DIFFUSE of those in shadow."""
-    n_lit, left, right, top, bottom = _list_lit(points, count, lit)
-    if n_lit == 0:
-        return 0
-    span_x, span_y = right - left + f32(1e-4), bottom - top + f32(1e-4)
-    scale = f32(
-        min(np.sqrt(n_lit / _POINTS_PER_CELL / (span_x * span_y)), 512 / max(span_x, span_y))
-    )
-    n_x, n_y = int(span_x * scale) + 1, int(span_y * scale) + 1
+@inline
+def _sort_into_cells(
+    points: np.ndarray, lit: np.ndarray, n_lit: int, grid: tuple, cells: tuple
+) -> None:
+    """Chain each cell's points, and note the lowest of each cell and of each window of cells."""
+    left, top, scale, n_x, n_y = grid
+    heads, following, lowest = cells
     stride = n_x + _WINDOW
-    n_cells = stride * (n_y + _WINDOW)
-    for cell in range(n_cells):
+    for cell in range(stride * (n_y + _WINDOW)):
         heads[cell], lowest[0, cell] = -1, _NONE
     for n in range(n_lit):
         i = slot(lit[n]) + IN_LIGHT
@@ -103,6 +86,77 @@ def cast_shadows(
                 least = min(least, lowest[0, at(cell + dy * stride + dx)])
         lowest[1, cell] = least
 
+
+@inline
+def _shade_under(
+    xs: tuple, ys: tuple, heights: tuple, grid: tuple, cells: tuple, points: np.ndarray
+) -> None:
+    """Zero the DIFFUSE of the points under one face."""
+    (xa, xb, xc), (ya, yb, yc), (ha, hb, hc) = xs, ys, heights
+    (_, _, _, n_x, n_y), (heads, following, lowest) = grid, cells
+    area = (xb - xa) * (yc - ya) - (yb - ya) * (xc - xa)
+    if area < 0:
+        xb, yb, hb, xc, yc, hc, area = xc, yc, hc, xb, yb, hb, -area
+    x0, x1, highest = _cell(min(xs), n_x), _cell(max(xs), n_x), max(heights)
+    # The face's plane, raised to its highest over a cell. A sliver's is too uncertain.
+    climb_x, climb_y, base = f32(0), f32(0), highest
+    if area > f32(0.1):
+        climb_x = ((hb - ha) * (yc - ya) - (hc - ha) * (yb - ya)) / area
+        climb_y = ((hc - ha) * (xb - xa) - (hb - ha) * (xc - xa)) / area
+        base = ha + max(climb_x, f32(0)) + max(climb_y, f32(0)) + f32(1e-4)
+    left_a, right_a, slope_a = _limits(xb, yb, xc, yc)
+    left_b, right_b, slope_b = _limits(xc, yc, xa, ya)
+    left_c, right_c, slope_c = _limits(xa, ya, xb, yb)
+    for y in range(_cell(min(ys), n_y), _cell(max(ys), n_y) + 1):
+        run_a, run_b, run_c = f32(y) * slope_a, f32(y) * slope_b, f32(y) * slope_c
+        begin = np.int64(max(left_a + run_a, left_b + run_b, left_c + run_c, f32(x0)))
+        end = np.int64(min(right_a + run_a, right_b + run_b, right_c + run_c, f32(x1)))
+        row, row_base = y * (n_x + _WINDOW), base + (f32(y) - ya) * climb_y
+        if (end - begin < _WINDOW) & (lowest[1, at(row + min(begin, x1))] >= highest):
+            continue
+        for x in range(begin, end + 1):
+            if lowest[0, at(row + x)] >= min(highest, row_base + (f32(x) - xa) * climb_x):
+                continue
+            point = heads[at(row + x)]
+            while point >= 0:
+                i = slot(point)
+                u, v, height = load3(points, i + IN_LIGHT)
+                # Two faces get exactly opposite values on their shared edge: no light leaks.
+                wa = (xb - u) * (yc - v) - (yb - v) * (xc - u)
+                wb = (xc - u) * (ya - v) - (yc - v) * (xa - u)
+                wc = (xa - u) * (yb - v) - (ya - v) * (xb - u)
+                over = wa * (ha - height) + wb * (hb - height) + wc * (hc - height)
+                points[at(i + DIFFUSE)] *= f32((min(wa, wb, wc) < 0) | (over <= 0))
+                point = following[at(point)]
+
+
+@exact
+def cast_shadows(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    planes: np.ndarray,
+    bounds: np.ndarray,
+    frame: np.ndarray,
+    points: np.ndarray,
+    count: int,
+    placed: np.ndarray,
+    chosen: np.ndarray,
+    lit: np.ndarray,
+    heads: np.ndarray,
+    following: np.ndarray,
+    lowest: np.ndarray,
+) -> int:
+    """List in `lit` the points that face the light, and zero the DIFFUSE of those in shadow."""
+    n_lit, left, right, top, bottom = _list_lit(points, count, lit)
+    if n_lit == 0:
+        return 0
+    span_x, span_y = right - left + f32(1e-4), bottom - top + f32(1e-4)
+    scale = np.sqrt(n_lit / _POINTS_PER_CELL / (span_x * span_y))
+    scale = f32(min(scale, _MOST_CELLS / max(span_x, span_y)))
+    n_x, n_y = int(span_x * scale) + 1, int(span_y * scale) + 1
+    grid, cells = (left, top, scale, n_x, n_y), (heads, following, lowest)
+    _sort_into_cells(points, lit, n_lit, grid, cells)
+
     ux, uy, uz, vx, vy, vz, lx, ly, lz = frame
     for i in range(vertices.shape[1]):
         x, y, z = vertices[0, i], vertices[1, i], vertices[2, i]
@@ -113,74 +167,21 @@ def cast_shadows(
     # A ray towards the light enters a closed part by a face that is turned from the light.
     n_suspects, away = 0, (-lx, -ly, -lz, f32(0))
     for cluster in range(len(bounds)):
-        x, y, z, radius = (
-            bounds[cluster, 0],
-            bounds[cluster, 1],
-            bounds[cluster, 2],
-            bounds[cluster, 3],
-        )
+        x, y, z = bounds[cluster, 0], bounds[cluster, 1], bounds[cluster, 2]
         u, v = (ux * x + uy * y + uz * z - left) * scale, (vx * x + vy * y + vz * z - top) * scale
-        reach, peak = radius * scale, lx * x + ly * y + lz * z + radius
+        reach, peak = bounds[cluster, 3] * scale, lx * x + ly * y + lz * z + bounds[cluster, 3]
         box = u - reach, u + reach, v - reach, v + reach
-        if not (may_face(bounds, cluster, *away) & _may_shade(lowest, n_x, n_y, box, peak)):
-            continue
-        for n in range(n_suspects, add_facing(planes, cluster, away, chosen, n_suspects)):
-            face = chosen[at(n)]
-            a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-            xa, xb, xc, ya, yb, yc = (
-                placed[0, a],
-                placed[0, b],
-                placed[0, c],
-                placed[1, a],
-                placed[1, b],
-                placed[1, c],
-            )
-            box = min(xa, xb, xc), max(xa, xb, xc), min(ya, yb, yc), max(ya, yb, yc)
-            peak = max(placed[2, a], placed[2, b], placed[2, c])
-            chosen[at(n_suspects)] = face
-            n_suspects += _may_shade(lowest, n_x, n_y, box, peak)
+        if may_face(bounds, cluster, *away) & _may_shade(lowest, n_x, n_y, box, peak):
+            for n in range(n_suspects, add_facing(planes, cluster, away, chosen, n_suspects)):
+                face = chosen[at(n_suspects)] = chosen[at(n)]
+                xs, ys = corners(placed, faces, face, 0), corners(placed, faces, face, 1)
+                box, peak = (
+                    (min(xs), max(xs), min(ys), max(ys)),
+                    max(corners(placed, faces, face, 2)),
+                )
+                n_suspects += _may_shade(lowest, n_x, n_y, box, peak)
 
-    for n in range(n_suspects):
-        face = chosen[n]
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        xa, ya, xb, yb = placed[0, a], placed[1, a], placed[0, b], placed[1, b]
-        xc, yc, ha, hb, hc = placed[0, c], placed[1, c], placed[2, a], placed[2, b], placed[2, c]
-        area = (xb - xa) * (yc - ya) - (yb - ya) * (xc - xa)
-        if area < 0:
-            xb, yb, hb, xc, yc, hc, area = xc, yc, hc, xb, yb, hb, -area
-        x0, x1 = _cell(min(xa, xb, xc), n_x), _cell(max(xa, xb, xc), n_x)
-        y0, y1 = _cell(min(ya, yb, yc), n_y), _cell(max(ya, yb, yc), n_y)
-        highest = max(ha, hb, hc)
-        # The face's plane, raised to its highest over a cell. A sliver's is too uncertain.
-        climb_x, climb_y, base = f32(0), f32(0), highest
-        if area > f32(0.1):
-            climb_x = ((hb - ha) * (yc - ya) - (hc - ha) * (yb - ya)) / area
-            climb_y = ((hc - ha) * (xb - xa) - (hb - ha) * (xc - xa)) / area
-            base = ha + max(climb_x, f32(0)) + max(climb_y, f32(0)) + f32(1e-4)
-        left_a, right_a, slope_a = _limits(xb, yb, xc, yc)
-        left_b, right_b, slope_b = _limits(xc, yc, xa, ya)
-        left_c, right_c, slope_c = _limits(xa, ya, xb, yb)
-        for y in range(y0, y1 + 1):
-            run_a, run_b, run_c = f32(y) * slope_a, f32(y) * slope_b, f32(y) * slope_c
-            begin = np.int64(max(left_a + run_a, left_b + run_b, left_c + run_c, f32(x0)))
-            end = np.int64(min(right_a + run_a, right_b + run_b, right_c + run_c, f32(x1)))
-            if (end - begin < _WINDOW) & (lowest[1, at(y * stride + min(begin, x1))] >= highest):
-                continue
-            row_base = base + (f32(y) - ya) * climb_y
-            for x in range(begin, end + 1):
-                cell = at(y * stride + x)
-                if lowest[0, cell] >= min(highest, row_base + (f32(x) - xa) * climb_x):
-                    continue
-                point = heads[cell]
-                while point >= 0:
-                    i = slot(point)
-                    u, v, height = load3(points, i + IN_LIGHT)
-                    # Two faces get exactly opposite values on their shared edge: no light leaks.
-                    wa = (xb - u) * (yc - v) - (yb - v) * (xc - u)
-                    wb = (xc - u) * (ya - v) - (yc - v) * (xa - u)
-                    wc = (xa - u) * (yb - v) - (ya - v) * (xb - u)
-                    over = wa * (ha - height) + wb * (hb - height) + wc * (hc - height)
-                    clear = (min(wa, wb, wc) < 0) | (over <= 0)
-                    points[at(i + DIFFUSE)] *= f32(clear)
-                    point = following[at(point)]
+    for face in chosen[:n_suspects]:
+        xs, ys = corners(placed, faces, face, 0), corners(placed, faces, face, 1)
+        _shade_under(xs, ys, corners(placed, faces, face, 2), grid, cells, points)
     return n_lit

@@ -41,10 +41,15 @@ class Model:
     default_engine: ClassVar[str] = "direct"
 
     @cached_property
-    def _used_vertices(self) -> np.ndarray:
+    def used(self) -> np.ndarray:
+        """Which vertices belong to a face, (n_vertices,) bool. The rest count for nothing."""
         used = np.zeros(len(self.vertices), bool)
         used[self.faces] = True
-        return self.vertices[used]
+        return used
+
+    @cached_property
+    def _used_vertices(self) -> np.ndarray:
+        return self.vertices if self.used.all() else self.vertices[self.used]
 
     @cached_property
     def bounds(self) -> np.ndarray:

@@ -57,7 +57,9 @@ def prepare_surface(model: Model) -> Surface:
 
     Of faces that coincide, each side shows the first in the file that faces that way.
     """
-    points, welded_ids = weld((model.vertices - model.center) / model.radius)
+    vertices = model.vertices.compress(model.used, axis=0)
+    welded_ids = np.zeros(len(model.vertices), np.int32)
+    points, welded_ids[model.used] = weld((vertices - model.center) / model.radius)
     points, welded = points.astype(np.float32), welded_ids.take(model.faces)
     first, twin = distinct_faces(welded)
     # Faces without area stay until the end, because they may be what closes a part.

@@ -15,6 +15,7 @@ from model_files import WRITERS, part, photograph, relative_rms, save
 
 from eigenpose.scenes import EigenposeError, EigenposeWarning, Model, load_model
 from eigenpose.scenes.readers import assembly, fbx, find_models
+from eigenpose.scenes.surface import prepare_surface
 
 CAD = ["part.step", "part.iges"]
 MESHES = [name for name in WRITERS if name not in CAD]
@@ -260,6 +261,15 @@ def test_a_folder_is_searched_in_depth_and_in_order(tmp_path):
     for name in ("b.STL", "a/z.obj", "a/z.mtl", "a/._z.obj", ".git/c.ply", "d.glb/notes.txt"):
         save(tmp_path / name, "")
     assert find_models(tmp_path) == [tmp_path / "a/z.obj", tmp_path / "b.STL"]
+
+
+def test_polygons_doubled_back_to_back_become_one_closed_solid(tmp_path):
+    ring = [[np.cos(a), np.sin(a)] for a in np.arange(16) * np.pi / 8]
+    vertices = np.array([[x, y, z] for z in (0, 1) for x, y in ring])
+    walls = [[i, (i + 1) % 16, (i + 1) % 16 + 16, i + 16] for i in range(16)]
+    faces = [*walls, list(range(16)), list(range(16, 32))]
+    path = save(tmp_path / "a.obj", files.obj(vertices, faces + [face[::-1] for face in faces]))
+    assert prepare_surface(load_model(path)).closed.tolist() == [True] * 60
 
 
 def test_negative_obj_indices_count_back_from_their_own_line(tmp_path):

@@ -54,7 +54,7 @@ def tilts(surface):
 def test_faulty_meshes_render_as_the_clean_one(fault):
     model = Model(*FAULTS[fault])
     surface = prepare_surface(model)
-    assert len(surface.faces) == len(FACES)
+    assert (len(surface.vertices), len(surface.faces)) == (len(VERTICES), len(FACES))
     assert surface.closed.all()
     assert mesh_of(surface).is_volume
     assert relative_rms(photograph(model)[0], photograph(Model(VERTICES, FACES))[0]) < 1e-3

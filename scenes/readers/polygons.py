@@ -35,6 +35,14 @@ def _cut(outlines: np.ndarray) -> np.ndarray:
     return triangles
 
 
+def _common_start(outlines: np.ndarray) -> np.ndarray:
+    """Where to begin each outline so that a polygon and its double are cut alike; else at 0."""
+    heights = np.einsum("nki,i->nk", outlines, [1, np.e, np.pi])  # skew, so that none tie
+    ordered = np.sort(heights, axis=1)
+    _, kinds, counts = np.unique(ordered.sum(axis=1), return_inverse=True, return_counts=True)
+    return np.where(counts[kinds] > 1, heights.argmin(axis=1), 0)
+
+
 def triangulate(
     vertices: np.ndarray, indices: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -51,9 +59,11 @@ def triangulate(
     starts, rows = np.cumsum(sizes) - sizes, np.cumsum(counts) - counts
     corners = np.empty((counts.sum(), 3), np.int64)
     for size in np.unique(sizes[counts > 0]):
-        first = starts[sizes == size, None]
-        cut = _cut(vertices.take(indices[first + np.arange(size)], axis=0))
-        corners[rows[sizes == size, None] + np.arange(size - 2)] = first[..., None] + cut
+        first, around = starts[sizes == size, None], np.arange(size)
+        turn = _common_start(vertices.take(indices[first + around], axis=0))[:, None]
+        cut = _cut(vertices.take(indices[first + (around + turn) % size], axis=0))
+        cut = first[..., None] + (cut + turn[..., None]) % size
+        corners[rows[sizes == size, None] + np.arange(size - 2)] = cut
     return corners, np.repeat(np.arange(len(sizes)), counts)
 
 

@@ -223,9 +223,9 @@ def test_a_fine_mesh_has_no_cracks_and_no_acne(render, closed):
 
 @pytest.mark.parametrize("samples", [1, 2, 4, 5, 16, 64])
 def test_the_mask_measures_area(samples):
-    dataset = render_dataset(
-        make_scene(model_of(trimesh.creation.icosphere(5)), views="ring:1", samples=samples)
-    )
+    # Off the pixel grid's symmetry, so that the outline cuts pixels in every proportion.
+    options = dict(views="ring:1", samples=samples, size=140, intrinsics=[508, 508, 69.13, 70.29])
+    dataset = render_dataset(make_scene(model_of(trimesh.creation.icosphere(5)), **options))
     assert dataset.read("mask").sum(dtype=float) == pytest.approx(np.pi * 64**2, rel=3e-3)
     assert len(np.unique(dataset.read("mask"))) > min(samples, 30)
 
@@ -288,3 +288,10 @@ def test_skipping_faces_of_a_dense_mesh_changes_no_sample(lights):
     assert np.array_equal(small.read("mask"), large.read("mask")[:, 4::9, 4::9])
     difference = small.read("images") - large.read("images")[..., 4::9, 4::9]
     assert np.abs(difference).max() < 0.01 < small.read("images").mean()
+
+
+def test_vertices_that_no_face_uses_change_nothing():
+    model = model_of(lopsided())
+    stray = replace(model, vertices=np.vstack([model.vertices, [[1e6, -1e6, 0], [40, -25, 40]]]))
+    a, b = (render_dataset(make_scene(m, views="ring:2@0", size=32)) for m in (model, stray))
+    assert np.array_equal(a.read("images"), b.read("images")) and a.read("images").any()

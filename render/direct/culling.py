@@ -11,7 +11,7 @@ def spatial_order(points: np.ndarray) -> np.ndarray:
     """An order of points in the unit sphere that keeps neighbours together: Morton's."""
     cells = np.arange(1024)
     spread = sum(((cells >> bit) & 1) << (3 * bit) for bit in range(10))
-    x, y, z = np.take(spread, ((points.T + 1) * 511.5).astype(np.intp))
+    x, y, z = np.take(spread, ((points.T + 1) * 511.5).astype(np.intp), mode="clip")
     return np.sort((x | y << 1 | z << 2) << 32 | np.arange(len(points))) & 0xFFFFFFFF
 
 

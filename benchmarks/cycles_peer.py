@@ -1,8 +1,8 @@
 """A tuned bpy loop: `cycles_peer.py MODEL VIEWS LIGHTS` prints its timings and error as JSON.
 
-It keeps persistent data and has no denoising, adaptive sampling, light tree or bounces. Stock
-Diffuse and Glossy nodes shade it, so no shader changes between frames, and each frame goes to an
-uncompressed OpenEXR file. It reads the model with our reader, so both sides trace the same mesh.
+It keeps persistent data and has no denoising, adaptive sampling, light tree or bounces. Each
+frame goes to an uncompressed OpenEXR file. It is lent our reader and our Cook-Torrance nodes, so
+that both sides make the same picture.
 """
 
 import json
@@ -15,8 +15,9 @@ import bpy
 import numpy as np
 from common import relative_rms, seconds
 from mathutils import Matrix, Vector
-from PIL import Image
 
+from eigenpose.render.cycles.cook_torrance import cook_torrance_mesh, tell_light
+from eigenpose.render.cycles.engine import Setup
 from eigenpose.scenes import make_scene
 from eigenpose.scenes.color import LUMINANCE
 from eigenpose.scenes.surface import prepare_surface
@@ -30,36 +31,11 @@ def add(data):
     return thing
 
 
-def add_model(surface, folder):
-    mesh = bpy.data.meshes.new("model")
-    mesh.from_pydata(surface.vertices.tolist(), [], surface.faces.tolist())
-    mesh.shade_smooth()
-    mesh.normals_split_custom_set(surface.normals.reshape(-1, 3).tolist())
-    mesh.materials.append(bpy.data.materials.new("paint"))
-    tree = mesh.materials[0].node_tree
-    diffuse, glossy, both = (
-        tree.nodes.new(f"ShaderNode{kind}")
-        for kind in ("BsdfDiffuse", "BsdfAnisotropic", "AddShader")
-    )
-    glossy.distribution = "BECKMANN"
-    glossy.inputs["Color"].default_value = 0.04, 0.04, 0.04, 1
-    glossy.inputs["Roughness"].default_value = 0.3**0.5
-    tree.links.new(diffuse.outputs[0], both.inputs[0])
-    tree.links.new(glossy.outputs[0], both.inputs[1])
-    tree.links.new(both.outputs[0], tree.get_output_node("CYCLES").inputs[0])
-    if surface.textures:
-        mesh.uv_layers.new().data.foreach_set("uv", surface.uv.ravel())
-        Image.fromarray(surface.textures[0].srgb).save(folder / "texture.tga")
-        texture = tree.nodes.new("ShaderNodeTexImage")
-        texture.image = bpy.data.images.load(str(folder / "texture.tga"))
-        tree.links.new(texture.outputs[0], diffuse.inputs[0])
-    add(mesh)
-
-
 class Loop:
     def __init__(self, scene, folder):
         bpy.ops.wm.read_factory_settings(use_empty=True)
-        add_model(prepare_surface(scene.model), folder)
+        setup = Setup(prepare_surface(scene.model), scene.material, 0, False, 0, "cpu", 0)
+        self.model = add(cook_torrance_mesh(setup.subject, setup)[0])
         self.scene, self.blender = scene, bpy.context.scene
         self.blender.camera = add(bpy.data.cameras.new("camera"))
         self.blender.camera.data.lens = 36 * scene.lens.fx / scene.lens.width
@@ -84,6 +60,7 @@ class Loop:
         self.blender.camera.matrix_world = turn @ back
         direction = self.scene.lighting.in_object_frame(rotation[None])[0, light, 0]
         self.sun.rotation_euler = Vector(direction).to_track_quat("Z", "Y").to_euler()
+        tell_light(self.model, direction)
         bpy.ops.render.render(write_still=True)
 
     def images(self, indices, samples):
@@ -107,6 +84,7 @@ def main(file, views, lights):
     scene = make_scene(file, views=views, lights=lights)
     total = scene.n_views * len(scene.lighting)
     with tempfile.TemporaryDirectory() as folder:
+        tempfile.tempdir = folder  # a large texture goes there too
         start = time.perf_counter()
         loop = Loop(scene, Path(folder))
         loop.render(0)

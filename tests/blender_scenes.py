@@ -1,7 +1,6 @@
 """Small scenes, built inside Blender: `save` runs in a helper, and scripts import the builders."""
 
 import bpy
-import numpy as np
 
 
 def cube(name, location=(0, 0, 0), material=None, collection=None):
@@ -75,6 +74,11 @@ def plain(kind, color):
     plate(material(kind, color))
 
 
+def doubled():
+    plate(material())
+    plate(material()).rotation_euler.z = 0.3
+
+
 def procedural():
     """Generated coordinates give a checkerboard of 2 x 2 red and blue squares."""
     paint = material("BsdfPrincipled", source="TexChecker")
@@ -88,7 +92,7 @@ def vertex_colored():
     mesh = plate(material(source="VertexColor", layer_name="paint")).data
     layer = mesh.color_attributes.new("paint", "FLOAT_COLOR", "POINT")
     for vertex, item in zip(mesh.vertices, layer.data, strict=True):
-        item.color = (*(np.array(vertex.co) + 1) / 2, 1)
+        item.color = (*((each + 1) / 2 for each in vertex.co), 1)
 
 
 def in_millimetres():

@@ -83,7 +83,8 @@ def labelled(blender, tmp_path_factory):
     """An assembly with a textured plate, saved by the Blender that will open it."""
     folder = tmp_path_factory.mktemp("scene")
     path, label = folder / "part.blend", quarters_png(folder / "label.png")
-    build = f"blender_scenes.assembly()\nblender_scenes.save({str(path)!r}, 'textured', {label!r})"
+    build = "blender_scenes.assembly()\n"
+    build += f"blender_scenes.save({str(path)!r}, 'textured', {label!r}, 'BsdfDiffuse')"
     blender("--python-expr", PRELUDE + build)
     return path
 
@@ -95,12 +96,7 @@ def test_the_open_scene_is_rendered_by_cycles(blender, labelled, tmp_path):
     dataset = open_dataset(tmp_path / "a.zarr")
     assert dataset.attrs["engine"] == "cycles"
     middles = dataset.read("images")[0, 0, 10:22:11, 10:22:11].astype(float)
-    highlight = middles.min()
-    expected = linear_from_srgb(QUARTERS).reshape(4, 3)
-    assert highlight < 0.15
-    assert np.sort(middles.reshape(4, 3) - highlight, 0) == pytest.approx(
-        np.sort(expected, 0), abs=0.06
-    )
+    assert np.rot90(middles) == pytest.approx(linear_from_srgb(QUARTERS), abs=0.003)
 
 
 def test_shards_from_two_blenders_fill_one_dataset(blender, labelled, tmp_path):
@@ -151,8 +147,8 @@ def test_a_script_in_blender_finds_its_scene_unchanged(blender):
 
 
 @needs_bpy
-def test_a_script_with_the_bpy_module_finds_its_scene_unchanged():
-    ran = run(sys.executable, "-c", PRELUDE + USER_SCRIPT)
+def test_a_script_with_the_bpy_module_finds_its_scene_unchanged(tmp_path):
+    ran = run(sys.executable, "-c", PRELUDE + USER_SCRIPT, BLENDER_USER_SCRIPTS=str(tmp_path))
     assert ran.returncode == 0 and "unchanged" in ran.stdout, ran.stderr
 
 

@@ -108,6 +108,15 @@ def test_one_bounce_matches_the_form_factor_of_a_lit_wall(f0):
 
 
 @needs_bpy
+def test_faces_that_coincide_do_not_shadow_each_other(tmp_path):
+    corners = np.array([[0.0, 0, 0], [1, 0, 0], [1, 1, 0.3], [0, 1, 0.3]])
+    doubled = Model(corners, np.array([[0, 1, 2], [0, 2, 3], [3, 2, 1], [3, 1, 0]]))
+    assert disagreement(doubled) < 0.03
+    own = quarter_colors(saved(tmp_path / "a.blend", "doubled"))
+    assert np.allclose(own, 0.5, atol=0.003)
+
+
+@needs_bpy
 def test_bounces_add_nothing_to_a_convex_model():
     box = trimesh.creation.box()
     model = Model(np.array(box.vertices), np.array(box.faces))
@@ -209,3 +218,30 @@ def test_memory_stays_flat_over_2000_frames():
     grown = megabytes() - before
     engine.close()
     assert grown < 10
+
+
+@needs_bpy
+def test_memory_stays_flat_over_100_models(monkeypatch):
+    monkeypatch.setattr(pool, "_spares", [])
+    rng, held = np.random.default_rng(0), []
+    for _ in range(100):
+        ball = trimesh.creation.icosphere(2)
+        texture = Texture(rng.integers(0, 256, (256, 256, 3), np.uint8))
+        corners = ball.vertices[ball.faces]
+        ids = np.zeros(len(corners), int)
+        model = Model(
+            np.array(ball.vertices), np.array(ball.faces), None, corners[..., :2], ids, (texture,)
+        )
+        images(model, views="ring:1", size=8, engine="cycles")
+        held.append(megabytes())
+    assert max(held[50:]) - max(held[:50]) < 20
+
+
+@needs_bpy
+def test_a_dask_worker_renders_the_same_images(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    scene = make_scene("sample:bracket", views="healpix:1", size=16, engine="cycles")
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
+        remote = render_dataset(scene, tmp_path / "a.zarr", scheduler=cluster.scheduler_address)
+    assert np.array_equal(remote.read("images"), render_dataset(scene).read("images"))

@@ -43,11 +43,6 @@ def cook_torrance_mesh(surface: Surface, setup: Setup) -> tuple[Any, list[Any]]:
         if not setup.color:
             color = graph.dot(color, LUMINANCE.tolist())
         switches.append(_shade(graph, color, setup))
-        # The ambient term glows, but must not become a lamp. Blender 3.5 renamed the setting.
-        if hasattr(material.cycles, "emission_sampling"):
-            material.cycles.emission_sampling = "NONE"
-        else:
-            material.cycles.sample_as_light = False
         if bpy.app.version >= (4, 2):
             material.cycles.use_bump_map_correction = False
         mesh.materials.append(material)

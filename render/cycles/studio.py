@@ -16,6 +16,7 @@ from .engine import Setup
 from .nodes import Graph, Number
 from .settings import configure, set_bounces
 
+_SHADOW_SETBACK = 1e-4  # radii
 _FAR_OFF = 100  # radii from the origin, past which float32 positions start to show
 
 
@@ -23,22 +24,18 @@ def blender_version() -> str:
     return bpy.app.version_string
 
 
-def _add(data: Any, matrix: np.ndarray | None = None) -> Any:
-    """Put an object in the scene. Its parent matrix carries `matrix`, since it may have shear."""
-    thing = bpy.data.objects.new(data.name, data)
+def _add(data: Any) -> Any:
+    thing = bpy.data.objects.new("object", data)
     bpy.context.scene.collection.objects.link(thing)
-    if matrix is not None:
-        thing.parent = bpy.data.objects.get("origin") or bpy.data.objects.new("origin", None)
-        thing.matrix_parent_inverse = matrix.T.tolist()
     return thing
 
 
-def _keep_tree(mesh: Any) -> None:
-    """Give a mesh a second user that no ray sees, so that its BVH outlives a moving light."""
-    twin = _add(mesh)
-    twin.scale = (1e-6,) * 3
-    for ray in ("camera", "diffuse", "glossy", "transmission", "shadow"):
-        setattr(twin, f"visible_{ray}", False)
+def _never_a_lamp(material: Any) -> None:
+    """Aim no shadow rays at what glows: the shadow copies are set back from the sun alone."""
+    if hasattr(material.cycles, "emission_sampling"):
+        material.cycles.emission_sampling = "NONE"
+    else:  # before Blender 3.5
+        material.cycles.sample_as_light = False
 
 
 def _z_towards(direction: np.ndarray) -> np.ndarray:
@@ -52,7 +49,6 @@ def _z_towards(direction: np.ndarray) -> np.ndarray:
 
 class Studio:
     def __init__(self, setup: Setup) -> None:
-        bpy.ops.wm.read_factory_settings(use_empty=True)
         self._setup, self._scene = setup, bpy.context.scene
         self._file = Path(tempfile.gettempdir(), "frame.exr")
         configure(self._scene, self._file, setup.device, setup.threads)
@@ -61,16 +57,33 @@ class Studio:
         self._sun.data.angle = 0
         self._sun.data.energy = np.pi  # a white matt surface that faces it then shows as 1
         self._sun.data.cycles.use_multiple_importance_sampling = False
+        self._seen, self._shadows = _add(None), _add(None)  # parents of the model's two copies
         self._shaded, self._switches = None, []
         if isinstance(setup.subject, NativeScene):
             self._stage_native(setup.subject)
         else:
             mesh, self._switches = cook_torrance_mesh(setup.subject, setup)
-            self._shaded = _add(mesh)
-            _keep_tree(mesh)
+            self._shaded = self._place(mesh, np.eye(4))
             self._points, self._world_from_unit = setup.subject.vertices, np.eye(4)
             if setup.bounces:
                 self._switches.append(self._indirect_sun())
+        for material in bpy.data.materials:
+            _never_a_lamp(material)
+
+    def _place(self, mesh: Any, matrix: np.ndarray, color: tuple[float, ...] = (1,) * 4) -> Any:
+        """Add a mesh twice: to be seen, and a hair further from the sun to cast its shadows.
+
+        Faces that coincide would otherwise shadow each other black. With two users, the mesh also
+        keeps its BVH when the sun moves.
+        """
+        seen, shadow = _add(mesh), _add(mesh)
+        for thing, parent in ((seen, self._seen), (shadow, self._shadows)):
+            thing.parent, thing.color = parent, color
+            thing.matrix_parent_inverse = matrix.T.tolist()  # the one matrix that may have shear
+        seen.visible_shadow = False
+        for ray in ("camera", "diffuse", "glossy", "transmission", "volume_scatter"):
+            setattr(shadow, f"visible_{ray}", False)
+        return seen
 
     def _stage_native(self, native: NativeScene) -> None:
         library = self._file.with_name("library.blend")
@@ -86,10 +99,7 @@ class Studio:
             shift[:3, 3] = -center
         self._world_from_unit = shift @ native.world_from_unit
         for instance in native.instances:
-            _add(meshes[instance.mesh], shift @ instance.world_from_mesh).color = instance.color
-        for mesh in meshes.values():
-            if mesh.users == 1:
-                _keep_tree(mesh)
+            self._place(meshes[instance.mesh], shift @ instance.world_from_mesh, instance.color)
         self._points = None if native.displaced else native.points
         self._scene.world = bpy.data.worlds.new("ambient")
         self._scene.world.cycles.sampling_method = "NONE"
@@ -155,6 +165,7 @@ class Studio:
         """Linear RGBA (y, x, 4) of one window under one light."""
         direction = self._world_from_unit[:3, :3] @ light
         self._sun.matrix_world = _z_towards(direction / np.linalg.norm(direction)).T.tolist()
+        self._shadows.location = -_SHADOW_SETBACK * direction
         if self._shaded:
             tell_light(self._shaded, light)
         aim(self._scene, lens, window, pose, self._world_from_unit)

@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,10 +49,13 @@ def _fbx(file: Path) -> Axes:
 
 
 def _usd(file: Path) -> Axes:
-    if not bpy.app.build_options.usd:
-        raise RuntimeError("this Blender was built without USD; use one from blender.org")
     if hasattr(bpy.utils, "expose_bundled_modules"):
         bpy.utils.expose_bundled_modules()
+    if not (bpy.app.build_options.usd and find_spec("pxr")):
+        raise EigenposeError(
+            f"Blender {bpy.app.version_string} as built here cannot read {file.name}; "
+            "use Blender or bpy 5.0 or later, from blender.org or pip."
+        )
     usd, geometry = import_module("pxr.Usd"), import_module("pxr.UsdGeom")
     try:
         stage = usd.Stage.Open(str(file))
@@ -81,7 +85,6 @@ def open_file(file: Path, label: str) -> Axes:
     """Make the file Blender's document, running none of its scripts."""
     if not file.is_file() or file.stat().st_size == 0:
         raise EigenposeError(f"{label} is {'empty' if file.is_file() else 'not a file'}.")
-    clear()
     try:
         return _OPENERS.get(file.suffix.lower(), _usd)(file)
     except (RuntimeError, OSError) as error:

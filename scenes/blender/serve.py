@@ -48,6 +48,7 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     except ImportError as error:
         _reply(replies, None, ("NoBlender", str(error), ""), [])
         return
+    sys.modules["bpy"].ops.wm.read_factory_settings(use_empty=True)
     held = None
     while True:
         module, name, args, keep = pickle.load(requests)

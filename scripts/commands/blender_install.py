@@ -20,7 +20,8 @@ _PACKAGES = ("scenes", "render", "decomposition", "scripts")
 _LIBRARIES = "_libraries"
 _QUESTION = """
 import bpy, importlib.util, json, sys
-numpy = __import__("numpy").__version__ if importlib.util.find_spec("numpy") else None
+usual = "1.26" if sys.version_info < (3, 12) else None
+numpy = __import__("numpy").__version__ if importlib.util.find_spec("numpy") else usual
 print("eigenpose:" + json.dumps({
     "blender": bpy.app.version_string, "python": sys.executable, "version": sys.version_info[:2],
     "numpy": numpy, "modules": bpy.utils.user_resource("SCRIPTS", path="modules"),
@@ -29,14 +30,12 @@ print("eigenpose:" + json.dumps({
 # The libraries stay out of Blender's other add-ons' way until eigenpose is imported.
 _INIT = f'''"""Written by `eigenpose blender-install`. Delete this folder to uninstall."""
 
+import multiprocessing
 import os
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "{_LIBRARIES}"))
-
-from .scenes.blender.process import allow_clean_exit
-
-allow_clean_exit()
+sys.modules.pop("__mp_main__", None)  # see allow_clean_exit in scenes/blender/process.py
 '''
 
 

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from .normalize import reframe
+from .normalize import REACH, placements, reframe
 from .sight import Sight
 
 OUTLINE, EDGES, TEXTURE, SHADING = range(4)
@@ -18,6 +18,7 @@ _SIDE = 64  # of the normalised frames that layers are computed on; lengths belo
 # Of each layer: about what a point moves between neighbours of the default grid, so views blend.
 _BLURS = (3.0, 2.0, 1.5, 3.0)
 _SURROUND = 2.0  # what texture stands out from
+_THICKENING = 0.15
 _SHADE = 0.25  # of the mean brightness: keeps the logarithm calm in dark parts
 _STRONG_EDGE = 0.2  # slope of log brightness at which an edge counts half
 _FAINT_TEXTURE = 0.05  # contrast in log brightness below which texture is not amplified
@@ -30,8 +31,34 @@ def describe(sights: Sequence[Sight]) -> np.ndarray:
     shading together. The axis of 2 is real and imaginary: turning a view by an angle a, from x
     towards y, multiplies frequency m by exp(-i m a). Edges and texture are the first picture's.
     """
-    mask = np.concatenate([reframe(s.mask[None, None], s.place[None], _SIDE) for s in sights])
-    images = np.concatenate([reframe(s.images[None], s.place[None], _SIDE) for s in sights])
+    return _describe(*_framed(sights, np.array([sight.place for sight in sights])))
+
+
+def describe_queries(sights: Sequence[Sight]) -> np.ndarray:
+    """(n, 2, ...): what `describe` gives, and how that changes if the mask is drawn thicker.
+
+    Masks are often a pixel too wide or too tight, which would otherwise pass for a tilt.
+    """
+    places = np.array([sight.place for sight in sights])
+    mask, images = _framed(sights, places)
+    shift = placements(_thickened(mask)[:, 0]) - placements(mask[:, 0])
+    moved_mask, moved_images = _framed(sights, places + shift * places[:, 2:] * 2 * REACH / _SIDE)
+    spectra = _describe(mask, images)
+    return np.stack([spectra, _describe(_thickened(moved_mask), moved_images) - spectra], axis=1)
+
+
+def _framed(sights: Sequence[Sight], places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    pairs = list(zip(sights, places[:, None], strict=True))
+    masks = [reframe(sight.mask[None, None], place, _SIDE) for sight, place in pairs]
+    images = [reframe(sight.images[None], place, _SIDE) for sight, place in pairs]
+    return np.concatenate(masks), np.concatenate(images)
+
+
+def _thickened(mask: np.ndarray) -> np.ndarray:
+    return mask + _THICKENING * _slope(mask)
+
+
+def _describe(mask: np.ndarray, images: np.ndarray) -> np.ndarray:
     area = np.maximum(mask.sum(axis=(2, 3), keepdims=True), 1e-6)
     levels = images.sum(axis=(2, 3), keepdims=True) / area
     brightness = np.maximum(images[:, :1], 0) / np.maximum(levels[:, :1], 1e-9)
@@ -44,15 +71,20 @@ def describe(sights: Sequence[Sight]) -> np.ndarray:
     return spectra / np.sqrt(energy + 1e-20)[..., None, None, None]
 
 
+def _slope(pictures: np.ndarray) -> np.ndarray:
+    """The length of the gradient; zero on the frame's edge."""
+    slope = np.zeros_like(pictures)
+    across = pictures[..., 1:-1, 2:] - pictures[..., 1:-1, :-2]
+    down = pictures[..., 2:, 1:-1] - pictures[..., :-2, 1:-1]
+    slope[..., 1:-1, 1:-1] = np.sqrt(across**2 + down**2) / 2
+    return slope
+
+
 def _edges(log: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    middle, before, after = slice(1, -1), slice(-2), slice(2, None)
-    slope, inside = 0, 1
-    for one, other in ((middle, before), (middle, after)), ((before, middle), (after, middle)):
-        slope = slope + ((log[..., *one] - log[..., *other]) / 2) ** 2
-        inside = inside * mask[..., *one] * mask[..., *other]
-    slope, edges = np.sqrt(slope), np.zeros_like(log)
-    edges[..., middle, middle] = np.sqrt(inside) * slope / (slope + _STRONG_EDGE)
-    return edges
+    slope, inside = _slope(log), np.zeros_like(mask)
+    across = mask[..., 1:-1, 2:] * mask[..., 1:-1, :-2]
+    inside[..., 1:-1, 1:-1] = np.sqrt(across * mask[..., 2:, 1:-1] * mask[..., :-2, 1:-1])
+    return inside * slope / (slope + _STRONG_EDGE)
 
 
 def _texture(log: np.ndarray, mask: np.ndarray) -> np.ndarray:

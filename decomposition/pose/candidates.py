@@ -49,7 +49,7 @@ class Matcher:
         return Candidates(rotations, misfits)  # pyright: ignore[reportPossiblyUnboundVariable]
 
     def _sweep(self, queries: np.ndarray, count: int) -> np.ndarray:
-        spectra = np.ascontiguousarray(_complex(queries).transpose(1, 3, 0, 2))
+        spectra = np.ascontiguousarray(_complex(queries[:, 0]).transpose(1, 3, 0, 2))
         cost = 0
         for layer, expected in enumerate(_BETWEEN_KEYS):
             keys = self._conjugates[layer : None if layer == SHADING else layer + 1]

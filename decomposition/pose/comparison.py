@@ -12,6 +12,8 @@ _PERFECT = np.array([1e-4, 1e-4])  # misfits below these mean nothing
 # In RMS residuals, where a pixel counts half: beyond lie occluders, highlights and shadows.
 _OUTLIER = np.array([[9.0], [3.0]], np.float32)
 _BITE = 3.0  # in median residuals along the outline
+_OUTLINE_ONLY = np.array([1, 0], np.float32)[:, None, None]
+_DAMPING = np.array([1e-5] * 6 + [0.2])
 _LIT = 0.3  # of the mean brightness: darker pixels may be in shadow
 
 
@@ -78,14 +80,16 @@ def compare(image: np.ndarray, mask: np.ndarray, render: Render, blur: float) ->
     flow = _flow(render, pixels, relief / (hits + 1e-6))
     jacobians = -(across * flow[0] + down * flow[1])
     jacobians[1] *= cover
+    # A seventh unknown, for the outline alone: how much too thick the mask is drawn.
+    jacobians = np.concatenate([jacobians, np.hypot(across, down) * _OUTLINE_ONLY], axis=1)
     jacobians[1] -= _regress(basis, trust[1], jacobians[1].T).T @ basis  # the light would follow
     say = trust * (_WEIGHTS / (misfits + _PERFECT) / areas).astype(np.float32)[:, None]
     weighted = jacobians * say[:, None]
     curvature = (weighted @ jacobians.swapaxes(1, 2)).sum(axis=0, dtype=float)
-    damping = 1e-5 * np.diag(np.diag(curvature)) + 1e-9 * np.eye(6)
+    damping = np.diag(_DAMPING * np.diag(curvature) + 1e-9)
     step = np.linalg.solve(curvature + damping, (weighted @ residuals[..., None]).sum(axis=0))
     light = _regress(basis[:4], trust[1] * (wanted > _LIT * cover), wanted, 1e-3)[:3]
-    return Comparison(float(cost), step[:, 0], light)
+    return Comparison(float(cost), step[:6, 0], light)
 
 
 def _regress(

@@ -9,7 +9,7 @@ import numpy as np
 from ...render.photographs import Photograph
 from ...scenes import EigenposeError, Lens
 from ...scenes.rotations import object_from_grid
-from ..appearance import describe
+from ..appearance import describe_queries
 from ..eigenspace import Eigenspace
 from ..matrix import in_parallel
 from ..normalize import grey, single
@@ -69,7 +69,7 @@ class Estimator:
             queries.append(query)
         coordinates = space.project(np.stack(vectors))
         images, distances = self._points.nearest(coordinates, _PROPOSED, self._search == "centroid")
-        spectra = describe(sights)
+        spectra = describe_queries(sights)
         tried = _MOST_OBJECTS if space.normalization.needs_mask else len(space.objects)
         shortlist = np.argsort(distances, axis=1)[:, : tried if self._search == "refine" else 1]
         fits: list[list[Fit]] = [[] for _ in queries]

@@ -13,6 +13,7 @@ _PERFECT = np.array([5e-6, 5e-4, 5e-4, 1e-4])  # misfits below these mean nothin
 # Blending leaves about this much, and less near a key view, which says nothing about the pose.
 _BLENDING = np.array([5e-5, 2e-3, 3e-2, 1e-3])
 _TERMS = RINGS * FREQUENCIES
+_STIFFNESS = 0.02  # the share of a change in the mask's thickness that still counts as misfit
 
 
 def cost_of(misfits: np.ndarray) -> np.ndarray:
@@ -25,18 +26,21 @@ def improve(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The misfits at `rotations` (n_queries, n_candidates, 3, 3), and the poses one step on.
 
-    Each layer has a free gain, and so has each picture's shading: that solves for the light.
+    `queries` are from `describe_queries`. Each layer has a free gain, and so has each picture's
+    shading, which solves for the light. The thickness of the query's mask is nearly free too.
     """
     flat = rotations.reshape(-1, 3, 3)
     chart = keys.manifold.chart(flat)
     misfits = np.empty((len(flat), SHADING + 1))
     curvature, slope = np.zeros((len(flat), 3, 3)), np.zeros((len(flat), 3))
-    size = 4 * (keys.layers.shape[1] - SHADING) + 1
-    plain, shading = np.empty((len(flat), SHADING, 5, 5)), np.empty((len(flat), size, size))
-    spectra = [each.reshape(*each.shape[:2], -1) for each in (keys.layers, queries)]
+    size = 4 * (keys.layers.shape[1] - SHADING) + 2
+    plain, shading = np.empty((len(flat), SHADING, 6, 6)), np.empty((len(flat), size, size))
+    spectra = [each.reshape(*each.shape[:-3], -1) for each in (keys.layers, queries)]
     _fill_grams(*spectra, *chart, plain, shading)
     for layer, gram in enumerate([*plain.swapaxes(0, 1), shading]):
-        n = gram.shape[1] // 4
+        n, thickening = gram.shape[1] // 4, gram[:, -1:, :-1]
+        give = 1 / (gram[:, -1:, -1:] * (1 + _STIFFNESS) + 1e-12)
+        gram = gram[:, :-1, :-1] - give * thickening.swapaxes(1, 2) * thickening
         views, cross = gram[:, :n, :n] + 1e-7 * np.eye(n), gram[:, :n, n:]
         # A negative of the view is no match.
         solved = cross / views * (cross[..., -1:] > 0) if n == 1 else np.linalg.solve(views, cross)
@@ -63,7 +67,10 @@ def _fill_grams(
     shading: np.ndarray,
 ) -> None:
     """For each candidate and layer, the dot products among the blend of the key views, its slopes
-    along the chart's two axes and along roll, and the query. Shading's layers count as one."""
+    along the chart's two axes and along roll, the query and its thickening.
+
+    Shading's layers count as one.
+    """
     n_layers, per_query = keys.shape[1], len(plain) // len(queries)
     n_shading = n_layers - SHADING
     blends = np.empty((4, n_layers, 2 * _TERMS), np.float32)
@@ -96,13 +103,13 @@ def _fill_grams(
             for i in range(_TERMS):
                 m = np.float32(i % FREQUENCIES)
                 slope[i], slope[_TERMS + i] = m * blend[_TERMS + i], -m * blend[i]
+        query = queries[c // per_query]
         for first in range(SHADING + 1):
             gram, n = (plain[c, first], 1) if first < SHADING else (shading[c], n_shading)
-            query = queries[c // per_query, first]
-            for a in range(4 * n + 1):
-                one = blends[a // n, first + a % n] if a < 4 * n else query
+            for a in range(4 * n + 2):
+                one = blends[a // n, first + a % n] if a < 4 * n else query[a - 4 * n, first]
                 for b in range(a + 1):
-                    other = blends[b // n, first + b % n] if b < 4 * n else query
+                    other = blends[b // n, first + b % n] if b < 4 * n else query[b - 4 * n, first]
                     total = np.float32(0)
                     for i in range(2 * _TERMS):
                         total += one[i] * other[i]

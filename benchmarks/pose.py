@@ -1,0 +1,171 @@
+"""Pose accuracy and speed, on seeds that no constant was tuned on.
+
+python benchmarks/pose.py [SECTION...] [--objects NAME...] [--polished N]
+"""
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+import warnings
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from common import DATA, EIGENPOSE, command_seconds, print_header, print_row, seconds
+from PIL import Image
+
+from eigenpose.decomposition import build_eigenspace, estimate, evaluate
+from eigenpose.render import import_images, render_dataset
+from eigenpose.scenes import angle_between_deg, load_model, make_scene, srgb_from_linear
+from eigenpose.scenes.readers import find_models
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from pose_scenes import INTRINSICS, cluttered_photos, distance_error
+
+SEED = 2027
+FEW = ("featuretype", "toy_airplane", "ycb_power_drill")
+
+
+def model_of(name):
+    return load_model(find_models(DATA / "objects" / name)[0])
+
+
+def rendered(model, **options):
+    return render_dataset(make_scene(model, **options))
+
+
+def angles(errors):
+    return f"{np.median(errors):.2f}, {100 * np.mean(np.asarray(errors) <= 5):.1f} %"
+
+
+def objects(args):
+    print_header(
+        *("Object", "Nearest view", "Default", "Surface error", "Ambiguous", "`--model`"),
+        *("Clutter", "Clutter, `--model`", "Distance error"),
+    )
+    for name in args.objects or sorted(path.name for path in (DATA / "objects").iterdir()):
+        model = model_of(name)
+        space = build_eigenspace(rendered(model))
+        queries = rendered(model, views="random:300", seed=SEED)
+        default = evaluate(space, queries)
+        fewer = rendered(model, views=f"random:{args.polished}", seed=SEED)
+        plain, polished, distances = [], [], []
+        for photo in cluttered_photos(model, args.polished // 3, SEED):
+            for errors, given in ((plain, None), (polished, model)):
+                options = {"masks": photo.mask, "intrinsics": INTRINSICS, "model": given}
+                (found,) = estimate(space, photo.image, **options)
+                errors.append(angle_between_deg(found.rotation, photo.camera_from_object[:3, :3]))
+            distances.append(distance_error(found, photo.camera_from_object))
+        print_row(
+            name,
+            angles(evaluate(space, queries, search="nearest").error_deg),
+            angles(default.error_deg),
+            f"{100 * np.median(default.surface_error):.2f} %",
+            f"{100 * default.ambiguous.mean():.0f} %",
+            angles(evaluate(space, fewer, model=model).error_deg),
+            angles(plain),
+            angles(polished),
+            f"{100 * np.median(distances):.2f} %",
+        )
+
+
+def dimensions(_):
+    ks = (8, 16, 32, 64, 128)
+    print_header("Nearest view: over 15 degrees off", *(f"k = {k}" for k in ks))
+    for model in map(model_of, FEW):
+        space = build_eigenspace(rendered(model), k=ks[-1])
+        queries = rendered(model, views="random:300", seed=SEED)
+        errors = (evaluate(space, queries, k=k, search="nearest").error_deg for k in ks)
+        print_row(model.name, *(f"{100 * np.mean(each > 15):.1f} %" for each in errors))
+
+
+def lights(_):
+    print_header("Object", "Views", "One light", "Two lights", "Three lights")
+    grids = {"ring:90": "ring:13", "healpix:5": "random:13"}
+    for model in map(model_of, FEW):
+        for views, unseen in grids.items():
+            space, cells = build_eigenspace(rendered(model, views=views, lights="healpix:2")), []
+            for count in (1, 2, 3):
+                options = {"views": unseen, "lights": f"random:{count}"}
+                sets = (rendered(model, seed=SEED + draw, **options) for draw in range(8))
+                cells.append(angles(np.concatenate([evaluate(space, s).error_deg for s in sets])))
+            print_row(model.name, views, *cells)
+
+
+def coil(_):
+    folders = sorted((DATA / "photos/coil-100").iterdir())
+    with tempfile.TemporaryDirectory() as scratch:
+        for folder in folders:
+            Path(scratch, folder.name).mkdir()
+            for file in folder.glob("*0.png"):
+                shutil.copy(file, Path(scratch, folder.name))
+        space = build_eigenspace(
+            [import_images(Path(scratch, folder.name), views="ring:36") for folder in folders]
+        )
+    print_header("COIL-100", "Recognised", "Median error", "Worst error")
+    for folder in folders:
+        true = np.arange(5, 360, 10)
+        found = estimate(space, [folder / f"{folder.name}__{angle}.png" for angle in true])
+        errors = np.abs(([each.azimuth_deg for each in found] - true + 180) % 360 - 180)
+        named = sum(each.object == folder.name for each in found)
+        print_row(folder.name, f"{named} of 36", f"{np.median(errors):.2f}", f"{errors.max():.1f}")
+
+
+def lmo(_):
+    scene = DATA / "photos/lmo/test/000002"
+    K = np.reshape(json.loads((scene / "scene_camera.json").read_text())["3"]["cam_K"], (3, 3))
+    print_header("LM-O object", "Default", "`--model`", "Confidence")
+    for index, true in enumerate(json.loads((scene / "scene_gt.json").read_text())["3"]):
+        model = load_model(DATA / f"photos/lmo/models/obj_{true['obj_id']:06}.ply")
+        space, cells = build_eigenspace(rendered(model)), []
+        for given in (None, model):
+            mask = scene / f"mask_visib/000003_{index:06}.png"
+            (found,) = estimate(
+                space, scene / "rgb/000003.png", masks=mask, intrinsics=K, model=given
+            )
+            angle = angle_between_deg(found.rotation, np.reshape(true["cam_R_m2c"], (3, 3)))
+            shift = np.linalg.norm(found.translation - true["cam_t_m2c"])
+            cells.append(f"{angle:.1f} degrees, {shift:.0f} mm")
+        print_row(true["obj_id"], *cells, f"{found.confidence:.2f}")
+
+
+def speed(_):
+    model = model_of("ycb_power_drill")
+    space, queries = build_eigenspace(rendered(model)), rendered(model, views="random:300")
+    images, masks = (queries.read(name).astype(np.float32) for name in ("images", "mask"))
+    images = images[:, 0]
+    estimate(space, images[0], model=model)
+    print_header("Work", "Time")
+    batch = min(seconds(estimate, space, images, masks=masks) for _ in range(3)) / len(images)
+    print_row("A 128 x 128 query in a batch of 300", f"{1000 * batch:.2f} ms")
+    polishes = [
+        seconds(estimate, space, image, masks=mask, model=model)
+        for image, mask in islice(zip(images, masks, strict=True), 20)
+    ]
+    print_row("One polish: median, slowest", f"{np.median(polishes):.2f} s, {max(polishes):.2f} s")
+    with tempfile.TemporaryDirectory() as scratch:
+        files = Path(scratch, "drill.npz"), Path(scratch, "query.png")
+        space.save(files[0])
+        Image.fromarray(srgb_from_linear(images[0])).save(files[1])
+        times = [command_seconds(*EIGENPOSE, "estimate", *files) for _ in range(5)]
+    print_row("One `eigenpose estimate` command", f"{np.median(times):.2f} s")
+
+
+def main(argv=()):
+    sections = {each.__name__: each for each in (objects, dimensions, lights, coil, lmo, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)} (all)")
+    parser.add_argument("--objects", nargs="+", help="folder names (all twenty)")
+    parser.add_argument(
+        "--polished", type=int, default=300, help="views to polish; a third as many over clutter"
+    )
+    args = parser.parse_args(argv)
+    warnings.simplefilter("ignore")  # missing materials in the downloaded models
+    for name in args.sections or sections:
+        sections[name](args)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..scenes import EigenposeError
 
 FORMAT = "eigenpose-eigenspace"
 FORMAT_VERSION = 1
-_UNREADABLE = (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError)
+_UNREADABLE = (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, TokenError)
 
 
 def is_eigenspace(path: Path) -> bool:

@@ -70,11 +70,15 @@ class Manifold:
         crowded = np.array(gaps) < 0.2 * gaps[len(gaps) // 3] if gaps else np.zeros(0, bool)
         return np.sort(views[chosen[: len(chosen) - crowded.sum()]])
 
-    def chart(self, rotations: np.ndarray) -> Chart:
+    def chart(self, rotations: np.ndarray, without_nearest: bool = False) -> Chart:
         """Cubic radial basis functions, which on a curve are the natural cubic spline."""
         count = _NEIGHBOURS_ON_SPHERE if self.axis is None else _NEIGHBOURS_ON_CURVE
-        count = min(count, len(self.rotations))
-        keys = np.argpartition(-self.nearness(rotations), count - 1, axis=1)[:, :count]
+        nearness = self.nearness(rotations)
+        left_out = without_nearest and len(self.rotations) > 1
+        if left_out:
+            nearness[np.arange(len(rotations)), nearness.argmax(axis=1)] = -2
+        count = min(count, len(self.rotations) - left_out)
+        keys = np.argpartition(-nearness, count - 1, axis=1)[:, :count]
         to_keys = self.rotations[keys].reshape(len(keys), -1, 3) @ rotations.swapaxes(1, 2)
         to_keys = to_keys.reshape(*keys.shape, 3, 3)
         if self.axis is None:
@@ -106,7 +110,7 @@ def _interpolation_weights(nodes: np.ndarray) -> np.ndarray:
     system[:, :count, :count] = gaps * gaps * gaps
     system[:, :count, count:], system[:, count:, :count] = linear, linear.swapaxes(1, 2)
     # Nodes in a line, as on a curve, leave a slope open; this sets it to zero.
-    system += np.diag(np.repeat([1e-6, -1e-9], [count, 3]))
+    system += np.diag(np.repeat([1e-6, 0, -1e-5], [count, 1, 2]))
     reach = np.abs(nodes)[..., None]
     wanted = np.zeros((n, count + 3, 3))
     wanted[:, :count, :1], wanted[:, :count, 1:] = (

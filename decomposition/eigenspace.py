@@ -21,7 +21,10 @@ _OF_KEYS = ("rotations", "spectra", "anchors")
 
 
 def default_k(datasets: Sequence[Dataset]) -> int:
-    """The number of eigenimages to keep when no stopping rule is given."""
+    """The number of eigenimages to keep when no stopping rule is given.
+
+    By 64 the nearest training view has stopped getting much better, and refinement needs no more.
+    """
     return max(1, min(64, sum(map(len, datasets)) - 1))
 
 
@@ -52,6 +55,13 @@ class Eigenspace:
         placements: np.ndarray,
     ) -> "Eigenspace":
         """`placements` (n_views, 3) are those of `Normalization.apply`, for all views in order."""
+        models: dict[str, str | None] = {}
+        for dataset in datasets:
+            if models.setdefault(dataset.name, digest := dataset.attrs["model_hash"]) != digest:
+                raise EigenposeError(
+                    f"Two different objects are both called {dataset.name}, so an estimate could "
+                    "not tell you which it found; rename one of the datasets."
+                )
         shares = np.split(placements, np.cumsum([dataset.n_views for dataset in datasets])[:-1])
         return cls(
             decomposition.basis.reshape(-1, *normalization.shape),

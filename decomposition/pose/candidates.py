@@ -12,6 +12,7 @@ from .refine import LAYER_WEIGHTS, cost_of, improve
 SAME_POSE_DEG = 10.0
 _ROLLS, _RUN_OF_ROLLS = 48, 8
 _BETWEEN_KEYS = (5e-3, 5e-2, 1e-1, 5e-2)  # misfits to be expected without blending
+_OWED = 0.4
 _PEAKS = 96
 _STARTS_APART_DEG = 17.0
 
@@ -19,6 +20,7 @@ _STARTS_APART_DEG = 17.0
 class Candidates(NamedTuple):
     rotations: np.ndarray  # (n_queries, n, 3, 3), the best first; there may be repeats
     misfits: np.ndarray  # (n_queries, n, 4)
+    costs: np.ndarray  # (n_queries, n)
 
 
 class Matcher:
@@ -40,13 +42,23 @@ class Matcher:
     def refined(self, queries: np.ndarray, proposed: np.ndarray, kept: int) -> Candidates:
         """Refine `proposed` (n_queries, n, 3, 3) and the best of a sweep, and keep `kept`."""
         rotations = np.concatenate([proposed, self._sweep(queries, 2 * kept)], axis=1)
-        for steps in (2, 3):
-            for _ in range(steps - 1):
-                _, rotations = improve(self.keys, queries, rotations)
-            misfits, rotations = improve(self.keys, queries, rotations)
-            chosen = distinct(rotations, cost_of(misfits), kept, SAME_POSE_DEG)
-            rotations, misfits = rotations[chosen], misfits[chosen]
-        return Candidates(rotations, misfits)  # pyright: ignore[reportPossiblyUnboundVariable]
+        rotations, _ = self._descend(queries, rotations, 2, kept)
+        rotations, misfits = self._descend(queries, rotations, 3, kept)
+        # Of two equivalent poses, the one nearer a key view fits better. What leaving that view
+        # out does to the best pose shows how much of a rival's misfit may be owed to this.
+        sparser, _ = improve(self.keys, queries, rotations[:, :1], without_nearest=True)
+        excused = cost_of(misfits + _OWED * np.maximum(sparser - misfits[:, :1], 0))
+        costs = cost_of(misfits[:, :1]) + np.maximum(excused - excused[:, :1], 0)
+        return Candidates(rotations, misfits, costs)
+
+    def _descend(
+        self, queries: np.ndarray, rotations: np.ndarray, steps: int, kept: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        for _ in range(steps - 1):
+            _, rotations = improve(self.keys, queries, rotations)
+        misfits, rotations = improve(self.keys, queries, rotations)
+        chosen = distinct(rotations, cost_of(misfits), kept, SAME_POSE_DEG)
+        return rotations[chosen], misfits[chosen]
 
     def _sweep(self, queries: np.ndarray, count: int) -> np.ndarray:
         spectra = np.ascontiguousarray(_complex(queries[:, 0]).transpose(1, 3, 0, 2))

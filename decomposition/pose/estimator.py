@@ -25,6 +25,7 @@ from .search import TrainingPoints
 
 SEARCHES = ("refine", "nearest", "centroid")
 _BATCH = 24  # queries whose arrays are worked on together
+_BATCH_PIXELS = 2**22  # fewer, if they are large
 _PROPOSED = 2  # nearest training images that refinement starts from
 _KEPT, _KEPT_FOR_POLISH = 4, 8  # distinct poses of each object
 _MOST_OBJECTS = 8  # the nearest in the eigenspace, which alone are refined
@@ -58,15 +59,17 @@ class Estimator:
         """Estimates for `count` queries, which `read` fetches a few at a time."""
         size = 1 if self._polishers else _BATCH
         spans = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-        for batch in in_parallel(lambda span: self._batch(read(span)), spans, "estimate"):
+
+        def work(span: slice) -> list[Estimate]:
+            return [found for group in _groups(read(span)) for found in self._batch(group)]
+
+        for batch in in_parallel(work, spans, "estimate"):
             yield from batch
 
-    def _batch(self, given: Iterable[Query]) -> list[Estimate]:
-        space, queries, sights, vectors = self._space, [], [], []
-        for query in given:
-            sights.append(look_at(query.image[None], query.mask, query.lens))
-            vectors.append(self._vector(query, sights[-1]))
-            queries.append(query)
+    def _batch(self, queries: list[Query]) -> list[Estimate]:
+        space = self._space
+        sights = [look_at(query.image[None], query.mask, query.lens) for query in queries]
+        vectors = list(map(self._vector, queries, sights))
         coordinates = space.project(np.stack(vectors))
         images, distances = self._points.nearest(coordinates, _PROPOSED, self._search == "centroid")
         spectra = describe_queries(sights)
@@ -103,19 +106,20 @@ class Estimator:
         rotations = training.aimed_rotations[images // training.n_lights]
         if self._search == "refine":
             kept = _KEPT_FOR_POLISH if index in self._polishers else _KEPT
-            rotations, misfits = _matcher(training.keys).refined(spectra, rotations, kept)
+            rotations, misfits, costs = _matcher(training.keys).refined(spectra, rotations, kept)
         else:
             rotations = rotations[:, :1]
             misfits, _ = improve(training.keys, spectra, rotations)
+            costs = cost_of(misfits)
         placed = place(training.keys, rotations, sights)
         return [
             [Fit(index, *where, cost, quality) for where, cost, quality in zip(*row, strict=True)]
-            for row in zip(placed, cost_of(misfits), quality_of(misfits), strict=True)
+            for row in zip(placed, costs, quality_of(misfits), strict=True)
         ]
 
     def _conclude(self, query: Query, fits: list[Fit], nearest: int) -> Estimate:
         best = min(fits, key=lambda fit: fit.cost)
-        if polisher := self._polishers.get(best.object):
+        if (polisher := self._polishers.get(best.object)) and query.mask.any():
             # Without a model of its own, a training set took the object's radius to be 1.
             scale = polisher.radius / (self._space.objects[best.object].radius or 1)
             own = [
@@ -146,6 +150,17 @@ class Estimator:
             fit.center,
             polisher.radius if polisher else training.radius or 1.0,
         )
+
+
+def _groups(queries: Iterable[Query]) -> Iterator[list[Query]]:
+    group = []
+    for query in queries:
+        group.append(query)
+        if sum(each.mask.size for each in group) > _BATCH_PIXELS:
+            yield group
+            group = []
+    if group:
+        yield group
 
 
 def _azimuth_deg(training: TrainingSet, fit: Fit) -> float | None:

@@ -1,5 +1,6 @@
 """How well an eigenspace finds the poses of a dataset."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,7 +10,7 @@ import numpy as np
 
 from ...render import Dataset
 from ...render.photographs import Photograph
-from ...scenes import EigenposeError, angle_between_deg
+from ...scenes import EigenposeError, EigenposeWarning, angle_between_deg
 from ..eigenspace import Eigenspace
 from ..keys import object_centers
 from ..training import TrainingSet
@@ -57,12 +58,11 @@ class Evaluation:
         """The main figures as a few lines of text."""
         figures = self.summary()
         shares = ", ".join(f"{figures[f'within_{b}_deg']:.1%} within {b}" for b in _BOUNDS_DEG)
-        lines = [
-            f"{figures['queries']} queries: median error {figures['median_deg']:.2f} degrees; {shares}"
-        ]
+        median = f"median error {figures['median_deg']:.2f} degrees"
+        lines = [f"{figures['queries']} queries: {median}; {shares}"]
         for name, whole in (("surface", "diameter"), ("translation", "distance")):
-            if (median := figures[f"median_{name}_error"]) is not None:
-                lines.append(f"median {name} error {median:.2%} of the {whole}")
+            if (share := figures[f"median_{name}_error"]) is not None:
+                lines.append(f"median {name} error {share:.2%} of the {whole}")
         lines.append(
             f"{figures['recognized']:.1%} recognised, {figures['ambiguous']:.1%} ambiguous"
         )
@@ -86,8 +86,8 @@ def evaluate(
     lens, attrs = dataset.lens, dataset.attrs
     centers = object_centers(dataset.camera_from_object, attrs["center"], attrs["radius"], lens)
     off_axis = np.abs(centers[:, :2] / centers[:, 2:]).max() > 1e-6
-    # The published searches answer with a training pose, which needs no correction on the axis.
-    lens = lens if search == "refine" or off_axis else None
+    # On the axis, a training pose needs no correction, and photographed ones cannot be given one.
+    lens = lens if off_axis or (search == "refine" and training.lens) else None
     per_chunk, n_lights = dataset.views_per_chunk, dataset.n_lights
 
     @lru_cache(maxsize=4)
@@ -132,6 +132,13 @@ def _shown(space: Eigenspace, dataset: Dataset, name: str | None) -> TrainingSet
         found = [training for training in objects if digest and training.model_hash == digest]
         names = dataset.name, dataset.attrs["name"]
         found = found or [training for training in objects if training.name in names]
+    if found and digest and found[0].model_hash not in (None, digest):
+        warnings.warn(
+            f"{dataset.name} was rendered from another model than {found[0].name} was, so the "
+            "errors mean something only if the two share their axes.",
+            EigenposeWarning,
+            stacklevel=3,
+        )
     if not found:
         raise EigenposeError(
             f"Say which object {dataset.name} shows with --object: "

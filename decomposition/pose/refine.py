@@ -22,7 +22,7 @@ def cost_of(misfits: np.ndarray) -> np.ndarray:
 
 
 def improve(
-    keys: KeyViews, queries: np.ndarray, rotations: np.ndarray
+    keys: KeyViews, queries: np.ndarray, rotations: np.ndarray, without_nearest: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The misfits at `rotations` (n_queries, n_candidates, 3, 3), and the poses one step on.
 
@@ -30,7 +30,7 @@ def improve(
     shading, which solves for the light. The thickness of the query's mask is nearly free too.
     """
     flat = rotations.reshape(-1, 3, 3)
-    chart = keys.manifold.chart(flat)
+    chart = keys.manifold.chart(flat, without_nearest)
     misfits = np.empty((len(flat), SHADING + 1))
     curvature, slope = np.zeros((len(flat), 3, 3)), np.zeros((len(flat), 3))
     size = 4 * (keys.layers.shape[1] - SHADING) + 2
@@ -38,6 +38,7 @@ def improve(
     spectra = [each.reshape(*each.shape[:-3], -1) for each in (keys.layers, queries)]
     _fill_grams(*spectra, *chart, plain, shading)
     for layer, gram in enumerate([*plain.swapaxes(0, 1), shading]):
+        gram[:, -2, -2] = 1  # a blank layer is no match either
         n, thickening = gram.shape[1] // 4, gram[:, -1:, :-1]
         give = 1 / (gram[:, -1:, -1:] * (1 + _STIFFNESS) + 1e-12)
         gram = gram[:, :-1, :-1] - give * thickening.swapaxes(1, 2) * thickening

@@ -106,6 +106,12 @@ def curves():
     bpy.context.object.data.bevel_depth = 0.1
 
 
+def being_edited():
+    cube("part", material=material(source="TexNoise"))
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.mesh.subdivide()
+
+
 def nothing():
     bpy.ops.object.camera_add()
 

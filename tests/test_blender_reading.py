@@ -77,6 +77,10 @@ def test_text_and_curves_count_once(tmp_path):
     assert (middles[:, 2] == 0).any() and (middles[:, 2] > 4).any()
 
 
+def test_a_file_saved_in_edit_mode_holds_the_edits(tmp_path):
+    assert len(load_model(saved(tmp_path / "a.blend", "being_edited")).faces) == 48
+
+
 def test_the_unit_scale_gives_metres(tmp_path):
     model = load_model(saved(tmp_path / "small.blend", "in_millimetres"))
     assert model.center == pytest.approx([0.01, 0.02, 0.03])

@@ -8,10 +8,10 @@ the nodes supply as that colour the whole wanted radiance over (face normal . li
 import tempfile
 from typing import Any
 
-import bpy
 import numpy as np
 
 from ...scenes import Material, Texture, linear_from_srgb
+from ...scenes.blender.api import bpy
 from ...scenes.color import LUMINANCE
 from ...scenes.surface import Surface
 from .engine import Setup

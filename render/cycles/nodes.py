@@ -8,7 +8,7 @@ class Graph:
 
     def __init__(self, owner: Any) -> None:
         """`owner` is a material, a light or a world."""
-        if owner.node_tree is None:
+        if not hasattr(owner.node_tree, "nodes"):
             owner.use_nodes = True
         self._tree = owner.node_tree
         self._tree.nodes.clear()

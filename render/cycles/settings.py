@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-import bpy
-
 from ...scenes import EigenposeError
+from ...scenes.blender.api import bpy
 
 _GLASS_SURFACES = 8
 

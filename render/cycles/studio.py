@@ -1,13 +1,15 @@
 """The Blender scene that photographs a model: one camera, one sun, and nothing else."""
 
 import tempfile
+from collections import defaultdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import bpy
 import numpy as np
 
 from ...scenes import Lens
+from ...scenes.blender.api import bpy
 from ...scenes.blender.native import NativeScene
 from ...scenes.color import LUMINANCE
 from .camera import Window, aim, frame_window
@@ -17,6 +19,7 @@ from .nodes import Graph, Number
 from .settings import configure, set_bounces
 
 _SHADOW_SETBACK = 1e-4  # radii
+_NUMBERS = count()  # Blender is slow to find a free name among thousands of objects
 _FAR_OFF = 100  # radii from the origin, past which float32 positions start to show
 
 
@@ -57,32 +60,37 @@ class Studio:
         self._sun.data.angle = 0
         self._sun.data.energy = np.pi  # a white matt surface that faces it then shows as 1
         self._sun.data.cycles.use_multiple_importance_sampling = False
-        self._seen, self._shadows = _add(None), _add(None)  # parents of the model's two copies
+        self._origin, self._shadows = _add(None), _add(None)
         self._shaded, self._switches = None, []
         if isinstance(setup.subject, NativeScene):
             self._stage_native(setup.subject)
         else:
             mesh, self._switches = cook_torrance_mesh(setup.subject, setup)
-            self._shaded = self._place(mesh, np.eye(4))
+            self._shaded = self._place([(mesh, np.eye(4))], (1, 1, 1, 1))
             self._points, self._world_from_unit = setup.subject.vertices, np.eye(4)
             if setup.bounces:
                 self._switches.append(self._indirect_sun())
         for material in bpy.data.materials:
             _never_a_lamp(material)
 
-    def _place(self, mesh: Any, matrix: np.ndarray, color: tuple[float, ...] = (1,) * 4) -> Any:
-        """Add a mesh twice: to be seen, and a hair further from the sun to cast its shadows.
+    def _place(self, parts: list[tuple[Any, np.ndarray]], color: tuple[float, ...]) -> Any:
+        """Add meshes at their matrices twice: to be seen, and only to cast shadows.
 
-        Faces that coincide would otherwise shadow each other black. With two users, the mesh also
-        keeps its BVH when the sun moves.
+        The second copy stands a hair further from the sun, or faces that coincide would shadow
+        each other black. With two users, a mesh also keeps its BVH when the sun moves.
         """
-        seen, shadow = _add(mesh), _add(mesh)
-        for thing, parent in ((seen, self._seen), (shadow, self._shadows)):
-            thing.parent, thing.color = parent, color
+        group = bpy.data.collections.new("parts")
+        for mesh, matrix in parts:
+            thing = bpy.data.objects.new(f"part {next(_NUMBERS)}", mesh)
+            group.objects.link(thing)
+            thing.parent = self._origin
             thing.matrix_parent_inverse = matrix.T.tolist()  # the one matrix that may have shear
-        seen.visible_shadow = False
+        seen, shadows = _add(None), _add(None)
+        for copy in (seen, shadows):
+            copy.instance_type, copy.instance_collection, copy.color = "COLLECTION", group, color
+        seen.visible_shadow, shadows.parent = False, self._shadows
         for ray in ("camera", "diffuse", "glossy", "transmission", "volume_scatter"):
-            setattr(shadow, f"visible_{ray}", False)
+            setattr(shadows, f"visible_{ray}", False)
         return seen
 
     def _stage_native(self, native: NativeScene) -> None:
@@ -98,8 +106,13 @@ class Studio:
         if np.linalg.norm(center) > _FAR_OFF * np.linalg.norm(native.world_from_unit[:3, 0]):
             shift[:3, 3] = -center
         self._world_from_unit = shift @ native.world_from_unit
+        by_color = defaultdict(list)  # an instance shows the object colour of its holder
         for instance in native.instances:
-            self._place(meshes[instance.mesh], shift @ instance.world_from_mesh, instance.color)
+            by_color[instance.color].append(
+                (meshes[instance.mesh], shift @ instance.world_from_mesh)
+            )
+        for color, parts in by_color.items():
+            self._place(parts, color)
         self._points = None if native.displaced else native.points
         self._scene.world = bpy.data.worlds.new("ambient")
         self._scene.world.cycles.sampling_method = "NONE"

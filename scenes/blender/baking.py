@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import bpy
 import numpy as np
 
+from .api import bpy
 from .paint import Paint, color_socket, surface_socket
 
 _MOST_UNWRAPPED_FACES = 100_000  # a finer mesh is slow to unwrap, and its corners hold enough

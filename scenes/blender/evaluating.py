@@ -4,10 +4,10 @@ import difflib
 import warnings
 from typing import Any
 
-import bpy
 import numpy as np
 
 from ..errors import EigenposeError, EigenposeWarning
+from .api import bpy
 from .native import Instance
 from .reading import Request
 

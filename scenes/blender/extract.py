@@ -3,13 +3,13 @@
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
-import bpy
 import numpy as np
 
 from ..color import DEFAULT_COLOR
 from ..errors import EigenposeError
 from ..limits import MAX_TRIANGLES, check_limit
 from ..model import Model, Wrap
+from .api import bpy
 from .baking import bake
 from .evaluating import evaluate
 from .importing import open_file

@@ -6,11 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import bpy
 import numpy as np
 
 from ..errors import EigenposeError
 from ..readers import load_model
+from .api import bpy
 
 _FILE_FROM_Z_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # for a file whose y is up
 
@@ -27,6 +27,8 @@ def _axes(up: str, metres: float | None) -> Axes:
 
 def _blend(file: Path) -> Axes:
     bpy.ops.wm.open_mainfile(filepath=str(file), load_ui=False, use_scripts=False)
+    if bpy.context.mode != "OBJECT":  # a mesh that is being edited has no faces of its own
+        bpy.ops.object.mode_set(mode="OBJECT")
     return _axes("z", 1.0)
 
 

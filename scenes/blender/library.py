@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import bpy
 import numpy as np
 
 from ..errors import EigenposeWarning
 from ..readers.textures import find_file
+from .api import bpy
 from .reading import Request
 
 _ATTRIBUTE_FIELDS = {

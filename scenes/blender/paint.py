@@ -2,13 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import bpy
 import numpy as np
-from mathutils import Euler, Matrix
 
 from ..color import srgb_from_linear
 from ..limits import MAX_TEXTURE_SIDE, check_limit
 from ..model import Texture, Wrap
+from .api import bpy, mathutils
 
 _WRAPS: dict[str, Wrap] = {"REPEAT": "repeat", "EXTEND": "clamp", "MIRROR": "mirror"}
 
@@ -51,7 +50,7 @@ def _coordinates(socket: Any) -> dict[str, Any]:
         raise Computed
     shift, turn, scale = (_constant(each) for each in node.inputs[1:])
     inner = _coordinates(node.inputs[0])
-    matrix = np.array(Matrix.LocRotScale(shift, Euler(turn), scale))
+    matrix = np.array(mathutils.Matrix.LocRotScale(shift, mathutils.Euler(turn), scale))
     return inner | {"mapping": matrix @ inner.get("mapping", np.eye(4))}
 
 

@@ -125,7 +125,7 @@ def _decompose(
     scheduler: str | None,
 ) -> tuple[Decomposition, np.ndarray]:
     if not plans:
-        cell = sketch_cell(source.frame_shape, rule)
+        cell = sketch_cell(source.frame_shape, source.pieces()[-1].rows.stop, rule)
         matrix = ImageMatrix(source, center=center, cell=cell, scheduler=scheduler)
         ritz = leading_vectors(matrix, rule, exact=method == "svd")
         return _finish(matrix, ritz, rule, method), matrix.placements

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..solvers.krylov import NULL_SHARE, Ritz, gram, refine, with_spares
+from ..solvers.krylov import NULL_SHARE, Ritz, falling_eigenpairs, gram, refine, with_spares
 from ..solvers.rules import StoppingRule
 from .spectrum import Selection, Spectrum
 
 _TOLERANCE = 1e-5  # of the kept harmonic images' energy; far below what the transform loses
+_DENSE_IMAGES = 900  # up to which their Gram matrix is quicker than iteration
 _ORTHOGONAL = 1e-3  # the off-diagonal share of a Gram matrix that the square raster accounts for
 
 
@@ -56,46 +57,61 @@ class _Round:
         earlier: "_Round | None" = None,
     ) -> None:
         self.kept = kept
-        selection, wanted, count = spectrum.select(kept), rule, int(kept.sum())
-        if earlier is None:
-            width = with_spares(rule.wanted(np.zeros(0)))
-            mixtures = (
-                np.eye(count, dtype=np.float32)
-                if count < 4 * width  # iterating would cost more than taking them all
-                else np.random.default_rng(0).standard_normal((count, width), np.float32)
-            )
-            self.vectors = selection.transposed_times(mixtures)
-        else:  # update: the vectors in hand span the old images, so only the new ones are added
-            self.vectors = np.hstack([earlier.vectors, _rows(selection, ~earlier.kept[kept])])
-            wanted = StoppingRule(k=count)
+        selection, count = spectrum.select(kept), int(kept.sum())
+        wanted, start = rule, None
+        if earlier is not None:
+            # An update: the vectors in hand span the old images, so only the new ones are added.
+            new = _rows(selection, np.flatnonzero(~earlier.kept[kept]))
+            wanted, start = StoppingRule(k=count), np.hstack([earlier.vectors, new])
+        elif rule.energy is not None:
+            # The kept images hold only a part of the energy, so more of theirs is needed.
+            share = rule.energy * spectrum.matrix.energy / selection.energies.sum()
+            wanted = StoppingRule(energy=min(share, max(rule.energy, 0.97)))
         while True:
-            self.vectors = _decompose(selection, self.vectors, wanted)
+            self.vectors = start = _decompose(selection, wanted, start)
             self.measured = _measure(spectrum, self.vectors)
             self.met = rule.count(self.measured.energies / spectrum.matrix.energy) is not None
             found = self.vectors.shape[1]
             if self.met or found >= count or found < (wanted.k or 0):
                 return
-            wanted = StoppingRule(k=2 * found)
+            wanted, start = StoppingRule(k=2 * found), None if _is_small(selection) else start
 
 
-def _rows(selection: Selection, which: np.ndarray) -> np.ndarray:
+def _rows(selection: Selection, indices: np.ndarray) -> np.ndarray:
     """Some of the kept images, as columns."""
     rows = np.arange(len(selection.energies))
-    return selection.transposed_times((rows[:, None] == rows[which]).astype(np.float32))
+    return selection.transposed_times((rows[:, None] == indices).astype(np.float32))
 
 
-def _decompose(selection: Selection, start: np.ndarray, rule: StoppingRule) -> np.ndarray:
-    total = float(selection.energies.sum())
+def _is_small(selection: Selection) -> bool:
+    return selection.images is not None and len(selection.images) <= _DENSE_IMAGES
+
+
+def _decompose(selection: Selection, rule: StoppingRule, start: np.ndarray | None) -> np.ndarray:
+    """The leading singular vectors of the kept images, improving on `start` if there is one."""
     (plan, *others), energies = selection.spectrum.plans, selection.energies
+    total = float(energies.sum())
     if plan.grid.kind == "roll" and not others:
         # Rotated copies have a circulant Gram matrix, so their harmonic images are orthogonal
         # already. That fails if the shading changes with roll.
         strongest = np.argsort(-energies, kind="stable")
-        count = with_spares(rule.wanted(energies[strongest] / total))
-        images = _rows(selection, strongest[:count])
+        images = _rows(
+            selection, strongest[: with_spares(rule.wanted(energies[strongest] / total))]
+        )
         inner = gram(images)
         if np.sum(np.diag(inner) ** 2) >= (1 - _ORTHOGONAL) * np.sum(inner**2):
             return np.linalg.qr(images).Q
+    if start is None and selection.images is not None and _is_small(selection):
+        values, left = falling_eigenpairs(gram(selection.images.T))
+        count = with_spares(rule.wanted(values / total))
+        vectors = selection.transposed_times((left / np.sqrt(values))[:, :count].astype(np.float32))
+        # Rounding bends the weakest ones. Straightening them in order leaves the rest as they are.
+        return vectors @ np.linalg.inv(np.linalg.cholesky(gram(vectors)).T).astype(np.float32)
+    if start is None:
+        shape = len(energies), with_spares(rule.wanted(np.zeros(0)))
+        start = selection.transposed_times(
+            np.random.default_rng(0).standard_normal(shape, np.float32)
+        )
     return refine(selection.both_products, start, rule, lambda: total, _TOLERANCE).vectors
 
 

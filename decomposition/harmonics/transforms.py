@@ -109,7 +109,7 @@ class _RingTransform(Transform):
         self._roll = circular_harmonics(degree * rolls, grid.roll_rad[: grid.n_rolls])
         self._azimuth = circular_harmonics(degree, grid.azimuth_rad[directions])
         self._weighted_azimuth = self._azimuth * grid.weights[directions]
-        self._polar = self._polar_factors(colatitude[starts])
+        self._polar = [np.ascontiguousarray(f) for f in self._polar_factors(colatitude[starts])]
         level, m, n = np.ogrid[: degree + 1, -degree : degree + 1, : len(self._roll)]
         self.degrees, m, n = np.nonzero((abs(m) <= level) & (abs(n - degree * rolls) <= level))
         self._places = (m, n, self.degrees)

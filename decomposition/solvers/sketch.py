@@ -10,15 +10,17 @@ from .krylov import falling_eigenpairs, orthonormal, with_spares
 from .rules import StoppingRule
 
 _CELLS_PER_VECTOR = 16
-_DETAIL_PER_CELL = 0.3
+_DETAILS = 256
 _DETAIL_WEIGHT = 0.4
 _STRONG_DETAILS = 3
 _STEPS = 5
 
 
-def sketch_cell(frame_shape: tuple[int, int], rule: StoppingRule) -> tuple[int, int]:
+def sketch_cell(frame_shape: tuple[int, int], n_images: int, rule: StoppingRule) -> tuple[int, int]:
     """The largest cell of pixels, height and width, that still shows the eigenimages wanted."""
-    area = prod(frame_shape) / (_CELLS_PER_VECTOR * with_spares(rule.k or 64))
+    width = with_spares(rule.k or 64)
+    # With few images a finer sketch costs less than the further pass that it saves.
+    area = min(prod(frame_shape) / (_CELLS_PER_VECTOR * width), n_images / (3 * width))
     height = int(np.clip(round(np.sqrt(area)), 1, frame_shape[0]))
     return height, int(np.clip(round(area / height), 1, frame_shape[1]))
 
@@ -34,9 +36,7 @@ def sketch(matrix: ImageMatrix) -> np.ndarray:
     frames = np.stack([np.ones(matrix.n_pixels), matrix.mean, matrix.pixel_energy > 0])
     areas, mean, varying = bin_frames(frames.astype(np.float32).reshape(3, *frame_shape), *cell)
     cells = np.flatnonzero(varying)
-    pixels, scales = _draw(
-        matrix.pixel_energy, int(_DETAIL_PER_CELL * len(cells) * (prod(cell) > 1))
-    )
+    pixels, scales = _draw(matrix.pixel_energy, _DETAILS * (prod(cell) > 1))
     y, x = np.unravel_index(pixels, frame_shape)
     homes = y // cell[0] * -(-frame_shape[1] // cell[1]) + x // cell[1]
     columns = np.empty((matrix.n_images, len(cells) + len(pixels)), np.float32)
@@ -55,9 +55,11 @@ def sketch(matrix: ImageMatrix) -> np.ndarray:
 
 
 def _damp_noise(detail: np.ndarray) -> None:
-    """Weaken sampled columns, whose chance patterns mislead, in all but their strongest few."""
-    strongest = _leading_eigenvectors(detail.T @ detail, StoppingRule(k=1))[:, :_STRONG_DETAILS]
-    strongest = orthonormal(strongest)
+    """Weaken sampled columns, whose chance patterns mislead, in all but what many of them share."""
+    inner = detail.T @ detail
+    norms = np.sqrt(inner.diagonal()).clip(min=1e-15)
+    shared = _leading_eigenvectors(inner / norms / norms[:, None], StoppingRule(k=1))
+    strongest = orthonormal(shared[:, :_STRONG_DETAILS] * norms[:, None])
     strong = detail @ strongest @ ((1 - _DETAIL_WEIGHT) * strongest.T)
     detail *= _DETAIL_WEIGHT
     detail += strong

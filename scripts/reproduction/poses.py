@@ -1,7 +1,5 @@
 """Experiments on views alone: the sphere's grids, the sphere and SO(3)."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...decomposition import (
@@ -21,33 +19,36 @@ _CURVE = 50  # eigenimages over which gaps are averaged and plotted
 _PROBES = 128
 
 
-class _Exact(NamedTuple):
-    energy: np.ndarray
-    basis: np.ndarray
+def _gram(images: np.ndarray) -> np.ndarray:
+    """The references here come from Gram matrices, and so share no code with our solver."""
+    rows = images.reshape(len(images), -1).astype(np.float32, copy=False)
+    return (rows @ rows.T).astype(float)
 
 
-def _exact(rows: np.ndarray, n_vectors: int) -> _Exact:
-    """From the Gram matrix in double precision: a reference that shares no code with ours."""
-    rows = rows.reshape(len(rows), -1).astype(float)
-    values, left = np.linalg.eigh(rows @ rows.T)
-    basis = np.linalg.qr(rows.T @ left[:, ::-1][:, :n_vectors]).Q.T
-    return _Exact(np.cumsum(values[::-1]) / values.sum(), basis)
+def _exact_energy(images: np.ndarray) -> np.ndarray:
+    values = np.linalg.eigvalsh(_gram(images))[::-1]
+    return np.cumsum(values) / values.sum()
+
+
+def _exact_basis(images: np.ndarray, k: int) -> np.ndarray:
+    left = np.linalg.eigh(_gram(images))[1][:, : -k - 1 : -1]
+    return np.linalg.qr(images.reshape(len(images), -1).T @ left).Q.T
 
 
 def _weighted(images: np.ndarray, views: str, *, center: bool) -> np.ndarray:
-    weights = parse_grid(views).weights[:, None, None]
+    weights = parse_grid(views).weights[:, None, None].astype(np.float32)
     return np.sqrt(weights) * (images - center * (weights * images).sum(axis=0) / weights.sum())
 
 
 def _gaps_at_16(images: np.ndarray, views: str, name: str) -> Figures:
     """How far the two fast methods fall short with their default settings."""
-    plain = _exact(images - images.mean(axis=0), 1)
+    plain = _exact_energy(images - images.mean(axis=0))
     equal = np.ptp(parse_grid(views).weights) == 0
-    weighted = plain if equal else _exact(_weighted(images, views, center=True), 1)
+    weighted = plain if equal else _exact_energy(_weighted(images, views, center=True))
     found = {}
     for method, exact in (("harmonic", weighted), ("auto", plain)):
         energy = quietly(images, method=method, views=views, k=16).energy
-        found[f"{name}: `{method}` gap at k = 16, points"] = at(gaps(exact.energy, energy), 16)
+        found[f"{name}: `{method}` gap at k = 16, points"] = at(gaps(exact, energy), 16)
     return found
 
 
@@ -67,13 +68,13 @@ def grids(model: Model, setup: Setup) -> Figures:
         ]
         weighted = _weighted(images, views, center=False)
         for yardstick, matrix in (("plain", images), ("weighted", weighted)):
-            exact, label = _exact(matrix, 20), f"{name}, {yardstick} matrix:"
+            exact, label = _exact_energy(matrix), f"{name}, {yardstick} matrix:"
             first, last = (energy_recovery(matrix, basis) for basis in bases)
             k = count_for(first, _SPHERE_ENERGY) or count_for(last, _SPHERE_ENERGY)
-            true, estimated = exact.basis[: len(bases[0])], bases[0][:20]
+            true, estimated = _exact_basis(matrix, 20), bases[0][:20]
             found |= {
-                f"{label} k - k*": excess(k, count_for(exact.energy, _SPHERE_ENERGY)),
-                f"{label} gap at k = 20, points": at(gaps(exact.energy, first), 20),
+                f"{label} k - k*": excess(k, count_for(exact, _SPHERE_ENERGY)),
+                f"{label} gap at k = 20, points": at(gaps(exact, first), 20),
                 f"{label} subspace criterion at k = 20": subspace_criterion(true, estimated),
                 f"{label} normalised residue at k = 20": residue(true, estimated, normalized=True),
             }
@@ -85,7 +86,7 @@ def grids(model: Model, setup: Setup) -> Figures:
 
 def sphere(model: Model, setup: Setup) -> Figures:
     images = setup.images(model, setup.sphere)
-    exact = _exact(images, 1).energy
+    exact = _exact_energy(images)
     harmonic = {"method": "harmonic", "views": setup.sphere, "center": False}
     result = quietly(images, **harmonic, energy=_SPHERE_ENERGY)
     true, estimated = (count_for(energy, _SPHERE_ENERGY) for energy in (exact, result.energy))

@@ -89,7 +89,7 @@ class Workload:
         return best_of(3, partial(build_eigenspace, self.dataset, k=K, normalize="none"))
 
     def best_peer(self):
-        """The quickest that is accurate enough; scikit-learn gets the fewest iterations that are."""
+        """The quickest that is accurate enough, with scikit-learn's iterations cut to suit."""
         repeats = 3 if len(self.rows) < 1000 else 1
         results = {"PROPACK": self.run(with_propack, repeats), "Gram": self.run(with_gram, repeats)}
         for steps in range(1, 8):
@@ -146,7 +146,7 @@ def against_the_best(objects, views, lights):
 
 
 def against_a_dense_svd(model, with_so3):
-    """Under the published stopping rules. NumPy's SVD works in double precision, as MATLAB's did."""
+    """Under the published stopping rules. NumPy's SVD works in double precision."""
     print_header("harmonic", "k", "dense SVD s", "harmonic s", "ratio", "published ratio")
     for views, lights, options, published in [
         ("healpix:8", None, {"energy": 0.9, "center": False}, 3.5),

@@ -56,7 +56,7 @@ def wigner_factors(max_degree: int, beta_rad: np.ndarray) -> tuple[np.ndarray, n
 
     With c the circular harmonics, D(m, n) = a c_m(azimuth) c_n(roll) + b c_-m(azimuth) c_-n(roll).
     """
-    m, n, degree, _ = np.ix_(*[np.arange(max_degree + 1)] * 3, [0])
+    m, n, degree = np.indices((max_degree + 1,) * 3)[..., None]
     p = wigner_d(degree, n, m, beta_rad)
     q = (-1.0) ** m * wigner_d(degree, m, -n, beta_rad)
     order = np.arange(-max_degree, max_degree + 1)

@@ -33,10 +33,9 @@ class _Stage:
     def shoot(self, azimuth_rad: float, draws: int) -> np.ndarray:
         """(lights switched on, draw, pixel), each image normalised as a query would be."""
         scene, model = self._scene, self._scene.model
-        angles = np.array([[azimuth_rad], [scene.grid.colatitude_rad[0]], [0]])
-        pose = scene.camera.poses(
-            rotation_from_angles(*angles, model.up), model.center, model.radius
-        )
+        colatitude = scene.grid.colatitude_rad[:1]
+        rotation = rotation_from_angles(np.array([azimuth_rad]), colatitude, np.zeros(1), model.up)
+        pose = scene.camera.poses(rotation, model.center, model.radius)
         lights = self.rng.normal(size=(1, len(_AT_ONCE) * draws, 1, 3))
         lights /= np.linalg.norm(lights, axis=-1, keepdims=True)
         singly, mask = self._engine.shoot(Shots(scene.lens, pose, lights, scene.samples))

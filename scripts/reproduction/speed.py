@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,18 +24,18 @@ def _seconds(work: Callable[[], object]) -> float:
 
 def speed(model: Model, setup: Setup) -> Figures:
     found = {}
-    fewer = HarmonicSettings(max_degree=setup.bandwidth - 1)
-    on_sphere = {"energy": 0.9, "center": False}
-    for name, views, options in (
-        ("GL", f"gl:{setup.bandwidth}", on_sphere),
-        ("EA", f"ea:{setup.bandwidth}", on_sphere),
-        ("HEALPix", setup.sphere, on_sphere | {"harmonic": fewer}),
-        ("Sphere", setup.sphere, on_sphere),
-        ("Pose x light", setup.lit_ring, {"lights": setup.lights, "energy": ENERGY}),
-        ("SO(3)", setup.so3, {"energy_step": 0.01}),
+    on_sphere: dict[str, Any] = {"energy": 0.9, "center": False}
+    fewer, once = HarmonicSettings(max_degree=setup.bandwidth - 1), HarmonicSettings(only_round=0)
+    for name, views, lights, options in (
+        ("GL", f"gl:{setup.bandwidth}", None, on_sphere),
+        ("EA", f"ea:{setup.bandwidth}", None, on_sphere),
+        ("HEALPix", setup.sphere, None, on_sphere | {"harmonic": fewer}),
+        ("Sphere", setup.sphere, None, on_sphere),
+        ("Pose x light", setup.lit_ring, setup.lights, {"energy": ENERGY, "harmonic": once}),
+        ("SO(3)", setup.so3, None, {"energy_step": 0.01}),
     ):
-        images = setup.images(model, views, options.get("lights", "head"))
-        run = partial(quietly, images, method="harmonic", views=views, **options)
+        images = setup.images(model, views, lights or "head")
+        run = partial(quietly, images, method="harmonic", views=views, lights=lights, **options)
         found[f"{name}: harmonic, seconds"] = ours = min(_seconds(run) for _ in range(3))
         if name not in ("GL", "EA", "HEALPix"):
             rows = images.reshape(len(images), -1).astype(float)

@@ -16,7 +16,7 @@ OUTLINE, EDGES, TEXTURE, SHADING = range(4)
 RINGS, FREQUENCIES = 16, 16
 _SIDE = 64  # of the normalised frames that layers are computed on; lengths below are its pixels
 # Of each layer: about what a point moves between neighbours of the default grid, so views blend.
-_BLURS = (3.0, 2.0, 1.5, 3.0)
+_BLURS = (2.5, 1.7, 1.3, 2.7)
 _SURROUND = 2.0  # what texture stands out from
 _THICKENING = 0.15
 _SHADE = 0.25  # of the mean brightness: keeps the logarithm calm in dark parts

@@ -13,9 +13,10 @@ _MOST_KEYS = 1500  # 5 degrees apart on the sphere; closer ones add time and no 
 
 
 class Chart(NamedTuple):
-    keys: np.ndarray  # (n, neighbours) indices of key views
+    keys: np.ndarray  # (n, neighbours) indices of key views, the nearest first
     turns: np.ndarray  # (n, neighbours) radians by which each is rolled to line up with the pose
     weights: np.ndarray  # (n, 3, neighbours): the blend, and its slopes along the chart's two axes
+    shear: np.ndarray  # (n, 2) the roll that comes with a step along each axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,7 @@ class Manifold:
             nearness[np.arange(len(rotations)), nearness.argmax(axis=1)] = -2
         count = min(count, len(self.rotations) - left_out)
         keys = np.argpartition(-nearness, count - 1, axis=1)[:, :count]
+        keys = np.take_along_axis(keys, np.argsort(-np.take_along_axis(nearness, keys, 1)), 1)
         to_keys = self.rotations[keys].reshape(len(keys), -1, 3) @ rotations.swapaxes(1, 2)
         to_keys = to_keys.reshape(*keys.shape, 3, 3)
         if self.axis is None:
@@ -90,7 +92,7 @@ class Manifold:
             turns, places = np.zeros(keys.shape), angle_about_rad(to_keys, self.axis) + 0j
         weights = _interpolation_weights(places / self.spacing_rad)
         weights[:, 1:] /= self.spacing_rad
-        return Chart(keys, turns, weights)
+        return Chart(keys, turns, weights, np.zeros((len(keys), 2)))
 
     def moved(self, rotations: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Rotations after steps along `motions`, kept short and within reach of a key."""

@@ -8,14 +8,16 @@ import numpy as np
 from ..render import Dataset
 from ..render.half import to_half, to_single
 from ..scenes import Camera, Lens
-from .appearance import describe
-from .charts import Manifold
+from .appearance import FREQUENCIES, OUTLINE, describe
+from .charts import Chart, Manifold
 from .matrix import in_parallel
 from .normalize import grey, single
 from .sight import look_at
-from .turning import facing
+from .turning import OPTICAL_AXIS, angle_about_rad, facing
 
 FAR = 1000.0  # in radii: the distance at which an orthographic camera is taken to stand
+_ALIGNED = 24  # keys round each one: all that can share a chart with it
+_MOST_SWING_RAD, _SWING_COST = 1.1, 1.5
 _BATCH = 24  # views described at once
 _UNKNOWN_ANCHOR = (0.0, 0.0, Camera.distance, 0.5)  # for photographs: an object of radius 1
 
@@ -48,9 +50,39 @@ class KeyViews:
         """`spectra` in single precision."""
         return to_single(self.spectra)
 
+    @cached_property
+    def alignments(self) -> np.ndarray:
+        """(n, n): the further roll that best lays key j's outline on key i's, for keys near i.
+
+        Seen nearly end on, a long object swings round in the image as the view shifts a little.
+        Blending views that are first lined up takes that swing out.
+        """
+        n, rotations = len(self.rotations), self.rotations
+        table = np.zeros((n, n), np.float32)
+        if self.manifold.axis is not None:
+            return table
+        outlines = self.layers[:, OUTLINE, 0] + 1j * self.layers[:, OUTLINE, 1]
+        m, rolls = np.arange(FREQUENCIES), np.linspace(-_MOST_SWING_RAD, _MOST_SWING_RAD, 101)
+        waves = np.exp(-1j * np.outer(m, rolls)).astype(np.complex64)
+        for others in np.argsort(-self.manifold.nearness(rotations), axis=1).T[1:_ALIGNED]:
+            twist = angle_about_rad(rotations[others] @ rotations.swapaxes(1, 2), OPTICAL_AXIS)
+            products = (outlines.conj() * outlines[others]).sum(axis=1)
+            matches = (products * np.exp(1j * np.outer(twist, m))).astype(np.complex64) @ waves
+            # The second term keeps round outlines, which match at any roll, where they are.
+            costs = np.log(np.maximum(1 - matches.real, 0) + 1e-3) + _SWING_COST * rolls**2
+            table[np.arange(n), others] = rolls[costs.argmin(axis=1)]
+        return table
+
+    def chart(self, rotations: np.ndarray, without_nearest: bool = False) -> Chart:
+        """The manifold's chart, through the rolls of `alignments`."""
+        keys, turns, weights, _ = self.manifold.chart(rotations, without_nearest)
+        swings = self.alignments[keys[:, :1], keys]
+        here = np.einsum("ndk,nk->nd", weights, swings)
+        return Chart(keys, turns + swings - here[:, :1], weights, here[:, 1:])
+
     def anchors_at(self, rotations: np.ndarray) -> np.ndarray:
         """`anchors` for any poses on the manifold."""
-        keys, turns, weights = self.manifold.chart(rotations)
+        keys, turns, weights, _ = self.chart(rotations)
         x, y, depth, size = np.moveaxis(self.anchors[keys], -1, 0)
         aside = (weights[:, 0] * (x + 1j * y) * np.exp(1j * turns)).sum(axis=1)
         lengths = [np.exp((weights[:, 0] * np.log(each)).sum(axis=1)) for each in (depth, size)]

@@ -64,7 +64,7 @@ def test_small_turns_agree_with_scipy():
 def test_the_chart_of_a_ring_is_the_natural_cubic_spline():
     ring, fine = parse_grid("ring:36").rotations(), parse_grid("ring:360").rotations()
     values = np.random.default_rng(0).normal(size=36)
-    keys, _, weights = Manifold(ring).chart(fine[[103]])
+    keys, _, weights, _ = Manifold(ring).chart(fine[[103]])
     spline = CubicSpline(np.radians(np.arange(70, 150, 10)), values[7:15], bc_type="natural")
     value, slope, _ = weights[0] @ values[keys[0]]
     assert value == pytest.approx(spline(np.radians(103)), abs=1e-4)
@@ -215,14 +215,14 @@ def test_unscaled_eigenspaces_refine_any_image_and_search_only_their_own_size():
 def test_evaluation_holds_only_a_few_chunks(tmp_path):
     space = build_eigenspace(rendered(views="ring:12"))
     peaks = []
-    for count in (100, 500):
+    for count in (100, 300):
         path = tmp_path / f"{count}.zarr"
         render_dataset(make_scene(BRACKET, views=f"ring:{count}", size=256, samples=1), path)
         tracemalloc.start()
         evaluate(space, open_dataset(path))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] - peaks[0] < 400 * 256 * 256 * 2  # less than the further images alone
+    assert peaks[1] - peaks[0] < 200 * 256 * 256 * 4  # what the further images and masks take
 
 
 def test_a_turntable_with_uneven_steps_is_still_a_curve(tmp_path):

@@ -30,13 +30,13 @@ def improve(
     shading, which solves for the light. The thickness of the query's mask is nearly free too.
     """
     flat = rotations.reshape(-1, 3, 3)
-    chart = keys.manifold.chart(flat, without_nearest)
+    chart = keys.chart(flat, without_nearest)
     misfits = np.empty((len(flat), SHADING + 1))
     curvature, slope = np.zeros((len(flat), 3, 3)), np.zeros((len(flat), 3))
     size = 4 * (keys.layers.shape[1] - SHADING) + 2
     plain, shading = np.empty((len(flat), SHADING, 6, 6)), np.empty((len(flat), size, size))
     spectra = [each.reshape(*each.shape[:-3], -1) for each in (keys.layers, queries)]
-    _fill_grams(*spectra, *chart, plain, shading)
+    _fill_grams(*spectra, chart.keys, chart.turns, chart.weights, plain, shading)
     for layer, gram in enumerate([*plain.swapaxes(0, 1), shading]):
         gram[:, -2, -2] = 1  # a blank layer is no match either
         n, thickening = gram.shape[1] // 4, gram[:, -1:, :-1]
@@ -53,6 +53,8 @@ def improve(
         slope += np.einsum("c,cia,ca->ci", say, rest[:, :-1, -1].reshape(-1, 3, n), gains)
     free = len(keys.manifold.motions)
     steps = np.linalg.solve(curvature[:, :free, :free] + np.eye(free), slope[:, :free, None])
+    if free == 3:
+        steps[:, 2] += np.einsum("ca,cax->cx", chart.shear, steps[:, :2])
     moved = keys.manifold.moved(flat, steps[..., 0])
     return misfits.reshape(*rotations.shape[:2], -1), moved.reshape(rotations.shape)
 

@@ -33,6 +33,7 @@ def _blend(file: Path) -> Axes:
 
 
 def _gltf(file: Path) -> Axes:
+    vars(np).setdefault("bool", bool)  # the importer of Blender 3.4 uses it; NumPy 1.24 dropped it
     bpy.ops.import_scene.gltf(filepath=str(file))
     return _axes("y", 1.0)
 
@@ -90,8 +91,9 @@ def open_file(file: Path, label: str) -> Axes:
     try:
         return _OPENERS.get(file.suffix.lower(), _usd)(file)
     except (RuntimeError, OSError) as error:
-        cause = str(error).strip().splitlines()[-1].removeprefix("Error: ")
+        lines = [line for line in str(error).splitlines() if line and "Location:" not in line]
+        cause = lines[-1].removeprefix("Error: ") if lines else "no reason given"
         raise EigenposeError(
             f"Blender {bpy.app.version_string} cannot read {label}: {cause.rstrip('.')}. "
-            "If the file is cut short or damaged, save it again."
+            "It may be cut short, damaged, or from a newer Blender."
         ) from None

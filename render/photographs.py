@@ -207,7 +207,7 @@ def _numbered(pixels: np.ndarray, neighbours: np.ndarray | None = None) -> np.nd
 
 
 def _soften(inside: np.ndarray, light: np.ndarray) -> np.ndarray:
-    """Coverage: a pixel on the outline is covered as far as it is bright beside its neighbours."""
+    """Coverage: an outline pixel is covered more, the brighter it is beside its neighbours."""
     wide = np.pad(inside, 1, mode="edge")
     core = wide[:-2, 1:-1] & wide[2:, 1:-1] & wide[1:-1, :-2] & wide[1:-1, 2:]
     y, x = np.divmod(np.flatnonzero(inside & ~core), inside.shape[1])
@@ -216,5 +216,7 @@ def _soften(inside: np.ndarray, light: np.ndarray) -> np.ndarray:
     columns = np.clip(x + steps[:, None], 0, inside.shape[1] - 1)
     mask = inside.astype(np.float32)
     brightest = np.maximum(light[rows, columns].max(axis=(0, 1)), 1e-12)
-    mask[y, x] = np.clip(light[y, x] / brightest, 1 / 255, 1)
+    # A rim is also shaded darker than the inside: the plain ratio made the outlines of renders
+    # 0.1 to 0.3 pixel too thin, and its root leaves them within 0.1.
+    mask[y, x] = np.sqrt(np.clip(light[y, x] / brightest, 1 / 255**2, 1))
     return mask

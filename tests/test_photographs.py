@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from eigenpose.render import render_dataset
 from eigenpose.render.image_files import encode_png, natural_key
 from eigenpose.render.photographs import pick_object, read_photograph
-from eigenpose.scenes import EigenposeError
+from eigenpose.scenes import EigenposeError, make_scene
 
 Y, X = np.mgrid[:90, :120]
 ELL = ((abs(X - 40) < 12) & (abs(Y - 45) < 30)) | ((abs(X - 60) < 30) & (abs(Y - 66) < 9))
@@ -61,10 +62,15 @@ def test_a_large_photograph_keeps_its_size_and_outline():
     assert iou(mask, large > 25) > 0.99 and np.allclose(image[400:500, 700], LINEAR_188, atol=1e-4)
 
 
-def test_edge_pixels_on_black_are_partly_covered():
-    y, x = (np.mgrid[:512, :512] - 255.5) / 8
-    disc = (np.hypot(x - 0.3, y) < 20).reshape(64, 8, 64, 8).mean(axis=(1, 3))
-    assert pick_object(0.4 * disc).mask.sum() == pytest.approx(np.pi * 20**2, rel=0.005)
+@pytest.mark.parametrize("model", ["sample:bracket", "sample:mug"])
+def test_an_outline_on_black_is_within_a_tenth_of_a_pixel_of_the_true_one(model):
+    dataset = render_dataset(make_scene(model, views="random:12"))
+    excess = outline = 0
+    for view in range(len(dataset)):
+        image, truth = dataset[view]["image"], dataset[view]["mask"]
+        excess += (pick_object(image).mask - truth).sum()
+        outline += np.hypot(*np.gradient(truth)).sum()
+    assert abs(excess / outline) < 0.1
 
 
 @pytest.mark.parametrize("white", [1, 255])

@@ -95,6 +95,20 @@ def test_the_command_tests_what_it_can_and_says_when_it_cannot(tmp_path, cli):
     assert parts(page) == ALWAYS | {"spectrum"}
 
 
+def test_new_views_of_a_coloured_model_come_only_from_the_unchanged_file(tmp_path):
+    def save(seed):
+        ball = trimesh.creation.icosphere(1)
+        ball.visual.vertex_colors = np.random.default_rng(seed).integers(40, 255, (42, 3), "u1")
+        ball.export(tmp_path / "ball.ply")
+
+    save(0)
+    space = build_eigenspace(render(tmp_path / "ball.ply", tmp_path / "a.zarr", unit="mm"))
+    verdict = write_report(space, tmp_path / "r.html")
+    assert verdict.tone == "yes" and "unseen images" in verdict.sentence
+    save(1)
+    assert "held-out images" in write_report(space, tmp_path / "r.html").sentence
+
+
 def test_photographs_are_tested_on_every_second_view(tmp_path):
     photos = import_images(export_dataset(render(views="ring:72"), tmp_path / "p"), views="ring:72")
     verdict = write_report(build_eigenspace(photos), tmp_path / "r.html", dataset=photos)

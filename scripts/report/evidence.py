@@ -27,6 +27,7 @@ from ...scenes import (
     rotation_from_angles,
 )
 from ...scenes.color import DEFAULT_COLOR
+from ...scenes.scene import PASSES
 from .figure import some
 
 Kind = Literal["unseen", "held out", "training", "untested"]
@@ -154,7 +155,9 @@ def _render_unseen(dataset: Dataset) -> Dataset:
     parts = {"camera": Camera, "material": Material, "cycles": CyclesSettings}
     settings |= {name: part(**settings[name]) for name, part in parts.items()}
     settings["model"] = replace(model, name=dataset.name)
-    return render_dataset(Scene(**settings).unseen())
+    unseen = render_dataset(Scene(**settings).unseen())
+    # A plain model taken from the dataset is the same model, though its colours are spelt out.
+    return replace(unseen, attrs={**unseen.attrs, "model_hash": dataset.attrs["model_hash"]})
 
 
 def _can_be_halved(dataset: Dataset) -> bool:
@@ -164,7 +167,8 @@ def _can_be_halved(dataset: Dataset) -> bool:
 
 def _every_second_view(dataset: Dataset, first: int) -> Dataset:
     names = ("images", "mask", "camera_from_object")
-    arrays = {name: dataset.read(name)[first::2] for name in names} | {"K": dataset.read("K")}
+    arrays = {name: dataset.read(name) for name in dataset.arrays if name not in PASSES}
+    arrays |= {name: arrays[name][first::2] for name in names}
     spec = None
     if dataset.grid and first == 0 and dataset.n_views % 2 == 0:
         spec = dataset.grid.spec.replace(f":{dataset.n_views}", f":{dataset.n_views // 2}")

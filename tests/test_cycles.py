@@ -202,14 +202,17 @@ def test_a_blender_that_dies_is_an_error_and_is_not_used_again():
     assert images("sample:mug", views="ring:1", size=8, engine="cycles").max() > 0
 
 
-def megabytes():
-    """Held by this process and its helpers."""
+@pytest.fixture
+def megabytes(monkeypatch):
+    """What this process and the helpers that a test starts hold."""
+    monkeypatch.setattr(pool, "_spares", [])
     ours = psutil.Process()
-    return sum(each.memory_info().rss for each in (ours, *ours.children())) / 1e6
+    earlier = set(ours.children())
+    return lambda: sum(p.memory_info().rss for p in {ours, *ours.children()} - earlier) / 1e6
 
 
 @needs_bpy
-def test_memory_stays_flat_over_2000_frames():
+def test_memory_stays_flat_over_2000_frames(megabytes):
     scene = make_scene(decorated(("repeat", "repeat")), views="random:2200", size=8)
     engine = CyclesEngine(scene)
     engine.shoot(shots(scene, slice(200)))
@@ -221,8 +224,7 @@ def test_memory_stays_flat_over_2000_frames():
 
 
 @needs_bpy
-def test_memory_stays_flat_over_100_models(monkeypatch):
-    monkeypatch.setattr(pool, "_spares", [])
+def test_memory_stays_flat_over_100_models(megabytes):
     rng, held = np.random.default_rng(0), []
     for _ in range(100):
         ball = trimesh.creation.icosphere(2)

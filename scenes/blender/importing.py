@@ -33,7 +33,7 @@ def _blend(file: Path) -> Axes:
 
 
 def _gltf(file: Path) -> Axes:
-    vars(np).setdefault("bool", bool)  # the importer of Blender 3.4 uses it; NumPy 1.24 dropped it
+    np.__dict__.setdefault("bool", bool)  # Blender 3.4's importer uses it; NumPy 1.24 dropped it
     bpy.ops.import_scene.gltf(filepath=str(file))
     return _axes("y", 1.0)
 

@@ -53,22 +53,23 @@ class Layout:
     engine: str = "import"
     versions: dict[str, str] = field(default_factory=dict)
 
-    def _views_within(self, n_values: int, step: int = 1) -> int:
-        """The most views that fit: whole sets of rolls, or an even share of one set."""
-        fits = max(step, n_values // int(np.prod(self.image_shape)))
-        if fits < self.n_rolls:
-            return max(n for n in range(step, fits + 1, step) if self.n_rolls % n == 0)
-        return min(fits - fits % self.n_rolls, len(self.camera_from_object))
+    def _views_within(self, n_values: int) -> int:
+        return max(1, n_values // math.prod(self.image_shape))
 
     @property
     def views_per_chunk(self) -> int:
-        return self._views_within(_CHUNK_VALUES)
+        """Near the ideal size, and in step with the sets of rolls where that allows."""
+        ideal, rolls = self._views_within(_CHUNK_VALUES), self.n_rolls
+        if rolls <= 2 * ideal:
+            return min(rolls * max(1, ideal // rolls), len(self.camera_from_object))
+        return next((n for n in range(ideal, ideal // 2, -1) if rolls % n == 0), ideal)
 
     @property
     def views_per_job(self) -> int:
         """Views produced together: a chunk, or several if they share one direction's work."""
         per_chunk = self.views_per_chunk
-        return max(per_chunk, min(self.n_rolls, self._views_within(_JOB_VALUES, per_chunk)))
+        chunks = min(-(-self.n_rolls // per_chunk), self._views_within(_JOB_VALUES) // per_chunk)
+        return per_chunk * max(1, chunks)
 
     @property
     def raw_bytes(self) -> int:

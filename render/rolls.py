@@ -42,31 +42,35 @@ def plan_rolls(scene: Scene) -> RollPlan | None:
 
 
 def shoot_rolls(engine: Engine, scene: Scene, plan: RollPlan, views: slice) -> Frames:
-    """The frames of a run of views that is whole sets of rolls, or part of one set."""
+    """The frames of a run of views, from one fine shot of each direction among them."""
     n_rolls, lens = scene.grid.n_rolls, scene.lens
-    level = scene.camera_from_object[views.start // n_rolls * n_rolls : views.stop : n_rolls]
+    first = views.start // n_rolls * n_rolls
+    level = scene.camera_from_object[first : views.stop : n_rolls]
     lights = scene.lighting.in_object_frame(level[:, :3, :3])
     fine = engine.shoot(Shots(plan.fine, level, lights, plan.samples))
-    n_images, channels = fine.images.shape[1], fine.images.shape[-1]
-    roll = scene.grid.roll_rad[views].reshape(len(level), -1)[0]
-    cos, sin = plan.fine.fx * np.cos(roll), plan.fine.fx * np.sin(roll)
-    maps = np.array([[cos / lens.fx, sin / lens.fy], [-sin / lens.fx, cos / lens.fy]])
-    maps = maps.transpose(2, 0, 1)
-    origin = plan.fine.cx - maps @ (lens.cx, lens.cy)
-    maps = np.concatenate([maps, origin[..., None]], axis=2).astype(np.float32)
+    maps = _fine_from_turned(lens, plan.fine, scene.grid.roll_rad[views])
 
     frame = lens.height, lens.width
-    images = np.zeros((len(level), len(roll), n_images, *frame, channels), np.float32)
-    mask = np.zeros((len(level), len(roll), 1, *frame, 1), np.float32)
+    images = np.zeros((len(maps), fine.images.shape[1], *frame, fine.images.shape[-1]), np.float32)
+    mask = np.zeros((len(maps), 1, *frame, 1), np.float32)
     for n, covered in enumerate(fine.mask):
+        start = first + n * n_rolls - views.start
+        rolls = slice(max(start, 0), start + n_rolls)
         rows, columns = np.flatnonzero(covered.any(axis=1)), np.flatnonzero(covered.any(axis=0))
         if len(rows):
-            box = np.clip(
-                [columns[0] - 2, columns[-1] + 2, rows[0] - 2, rows[-1] + 2], 1, plan.fine.width - 2
-            )
-            _turn(np.ascontiguousarray(fine.images[n]), box, maps, plan.taps, images[n])
-            _turn(np.ascontiguousarray(covered[None, ..., None]), box, maps, plan.taps, mask[n])
-    return Frames(images.reshape(-1, *images.shape[2:]), mask.reshape(-1, *frame))
+            box = [columns[0] - 2, columns[-1] + 2, rows[0] - 2, rows[-1] + 2]
+            box = np.clip(box, 1, plan.fine.width - 2)
+            for source, turned in ((fine.images[n], images), (covered[None, ..., None], mask)):
+                _turn(np.ascontiguousarray(source), box, maps[rolls], plan.taps, turned[rolls])
+    return Frames(images, mask.reshape(-1, *frame))
+
+
+def _fine_from_turned(lens: Lens, fine: Lens, roll_rad: np.ndarray) -> np.ndarray:
+    """Affine maps (roll, 2, 3) from the pixels of rolled views to those of the fine image."""
+    cos, sin = fine.fx * np.cos(roll_rad), fine.fx * np.sin(roll_rad)
+    turns = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1) / (lens.fx, lens.fy)
+    origins = fine.cx - (turns * (lens.cx, lens.cy)).sum(axis=2, keepdims=True)
+    return np.ascontiguousarray(np.concatenate([turns, origins], axis=2), np.float32)
 
 
 @fast

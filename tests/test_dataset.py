@@ -80,3 +80,15 @@ def test_unseen_views_miss_the_training_views(views):
     assert unseen.n_views >= 300 and (gaps.min(axis=0) < 1e-6).sum() <= 1
     assert gaps.min(axis=0).max() < 1
     np.testing.assert_allclose(unseen.lighting.directions, scene.lighting.directions)
+
+
+@pytest.mark.parametrize("views", ["so3:2", "roll:31", "roll:127"])
+def test_chunks_stay_large_and_change_no_pixel_whatever_the_number_of_rolls(views, monkeypatch):
+    scene = make_scene("sample:bracket", views=views, size=32)
+    whole = render_dataset(scene)
+    for ideal in (5, 7, 16):
+        monkeypatch.setattr("eigenpose.render.layout._CHUNK_VALUES", ideal * 32 * 32)
+        cut = render_dataset(scene)
+        assert ideal / 2 < cut.views_per_chunk <= 2 * ideal
+        assert np.array_equal(cut.read("images"), whole.read("images"))
+        assert np.array_equal(cut.read("mask"), whole.read("mask"))

@@ -12,7 +12,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 # no crack. `fast` lets LLVM reorder and fuse, for shading.
 exact: Decorator = njit(nogil=True, cache=True, error_model="numpy")
 fast: Decorator = njit(nogil=True, cache=True, error_model="numpy", fastmath=True)
-_INLINE: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+_INLINE: dict[str, Any] = {"forceinline": True, "_nrt": False}
 inline: Decorator = njit(error_model="numpy", **_INLINE)
 
 f32: Any = np.float32

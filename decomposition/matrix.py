@@ -16,6 +16,7 @@ from .sources import Piece, Source
 
 MEMORY_BYTES = 800 * 2**20  # the most that is held of the images, or of their harmonic images
 _BLOCK_VALUES = 2**23  # enough rows for BLAS to reach its full speed
+_LEAST_ROWS = 24  # even of large images, or handling the vectors would outweigh the products
 _LEAST_BLOCKS = 4  # so that a small matrix is shared among threads too
 
 Result = TypeVar("Result")
@@ -78,7 +79,7 @@ class ImageMatrix:
         return float(self.pixel_energy.sum())
 
     def _group_pieces(self) -> list[Sequence[Piece]]:
-        rows = min(_BLOCK_VALUES / self.n_pixels, self.n_images / _LEAST_BLOCKS)
+        rows = min(max(_BLOCK_VALUES / self.n_pixels, _LEAST_ROWS), self.n_images / _LEAST_BLOCKS)
         groups = []
         for _, run in groupby(self.pieces, lambda piece: piece.part):
             pieces = list(run)

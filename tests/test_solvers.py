@@ -162,6 +162,7 @@ def test_the_result_is_the_same_on_any_number_of_threads(monkeypatch):
         (smooth(9), {"k": 2, "method": "pca"}, "auto, harmonic, svd"),
         (smooth(9), {"k": 2, "method": "harmonic"}, "no regular grid"),
         (smooth(9), {"k": 2, "views": "ring:10"}, r"\(10, ...\)"),
+        (smooth(4), {"k": 2, "method": "harmonic", "views": "ea:1"}, "so coarse a grid"),
         (np.zeros((4, 3, 3)), {"k": 2}, "all black"),
         (np.full((4, 3, 3), 0.3), {"k": 2}, "all the same"),
         (np.full((4, 3, 3), np.nan), {"k": 2}, "NaN"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..matrix import NothingToDecompose
 from ..solvers.krylov import NULL_SHARE, Ritz, falling_eigenpairs, gram, refine, with_spares
 from ..solvers.rules import StoppingRule
 from .spectrum import Selection, Spectrum
@@ -17,6 +18,10 @@ def harmonic_vectors(spectrum: Spectrum, rule: StoppingRule) -> tuple[Ritz, int]
     Where the rule cannot be met, they are all that the whole spectrum offers.
     """
     rounds = _rounds(spectrum, rule)
+    if not rounds[0].any():
+        raise NothingToDecompose(
+            "The harmonics of so coarse a grid hold none of the energy; use --method auto."
+        )
     first = _Round(spectrum, rounds[0], rule)
     if not first.met and len(rounds) > 1:
         # The transform is lossy. If even the last round fails, those between are not worth a try.

@@ -117,6 +117,7 @@ def refine(
         # Among equal singular values the bound sticks at rounding, though nothing more is gained.
         stalled = missing <= 1e-6 * total() and strengths[:found].sum() - before <= allowed
         settled, before = (missing <= allowed or stalled) and k == found, strengths[:found].sum()
+        explored |= k > found and energies.sum() >= (1 - 3e-7) * total()  # nothing is left to find
         if settled or explored or (steps := steps + 1) == _MOST_STEPS:
             break
         if len(energies) > 3 * width:  # restart, to bound the memory

@@ -25,6 +25,18 @@ class Ritz(NamedTuple):
     energies: np.ndarray  # (p,)
 
 
+class _Space(NamedTuple):
+    """Where the search has been."""
+
+    basis: np.ndarray  # V, orthonormal
+    products: np.ndarray  # A V
+    images: np.ndarray  # A^T A V
+
+    @classmethod
+    def spanned_by(cls, basis: np.ndarray, multiply: Products) -> "_Space":
+        return cls(basis, *multiply(basis))
+
+
 def with_spares(k: int) -> int:
     """The vectors to iterate for the sake of `k`: spares speed up the last of them."""
     return (k + k // 6 + 13) // 8 * 8
@@ -95,16 +107,14 @@ def refine(
     If `transposed`, then `start` and `multiply` belong to A^T. A's vectors are then found from
     those of A^T, which gains half a step for nothing.
     """
-    rng, basis = np.random.default_rng(0), orthonormal(start)
-    products, images = multiply(basis)
+    rng, space = np.random.default_rng(0), _Space.spanned_by(orthonormal(start), multiply)
     explored, steps, before = False, 0, 0.0
     while True:
-        energies, turn = falling_eigenpairs(gram(products))
+        energies, turn = falling_eigenpairs(gram(space.products))
         k = rule.wanted(energies / total())
         width, found = with_spares(k), min(k, len(energies))
         leading, strengths = turn[:, :width].astype(np.float32), energies[:width]
-        vectors = basis @ leading
-        residuals = images @ leading - vectors * strengths.astype(np.float32)
+        residuals = space.images @ leading - space.basis @ (leading * strengths.astype(np.float32))
         inner = gram(residuals)
         missing = shortfall(strengths, inner, found) if found else 0.0
         if transposed:
@@ -113,6 +123,7 @@ def refine(
             gain = better[:found].sum() - strengths[:found].sum()
             missing = max(missing - gain, gain)  # a large gain belies the bound's premise
             strengths, leading = better, (turn[:, :width] / norms @ spin).astype(np.float32)
+
         allowed = (tolerance or 0) * total() or _EXACT * strengths[:found].min(initial=total())
         # Among equal singular values the bound sticks at rounding, though nothing more is gained.
         stalled = missing <= 1e-6 * total() and strengths[:found].sum() - before <= allowed
@@ -120,26 +131,23 @@ def refine(
         explored |= k > found and energies.sum() >= (1 - 3e-7) * total()  # nothing is left to find
         if settled or explored or (steps := steps + 1) == _MOST_STEPS:
             break
+
         if len(energies) > 3 * width:  # restart, to bound the memory
-            kept = turn[:, : 2 * width].astype(np.float32)
-            basis, products, images = basis @ kept, products @ kept, images @ kept
+            space = _Space(*(part @ turn[:, : 2 * width].astype(np.float32) for part in space))
         # Vectors that have converged would add only their rounding.
         fresh = residuals[:, np.diag(inner) > (0.1 * allowed / width) ** 2]
         if (lacking := width - len(energies) - fresh.shape[1]) > 0:
-            noise = rng.standard_normal((len(basis), lacking), np.float32)
+            noise = rng.standard_normal((len(fresh), lacking), np.float32)
             fresh = np.hstack([fresh, multiply(noise)[1]])
-        fresh = orthonormal(fresh, basis)
-        new_products, new_images = multiply(fresh)
-        new_energy = np.einsum("ij,ij->j", new_products, new_products).max(initial=0)
+        added = _Space.spanned_by(orthonormal(fresh, space.basis), multiply)
+        new_energy = np.einsum("ij,ij->j", added.products, added.products).max(initial=0)
         explored = new_energy <= NULL_SHARE * energies.max(initial=0)
-        basis, images = np.hstack([basis, fresh]), np.hstack([images, new_images])
-        products = np.hstack([products, new_products])
+        space = _Space(*map(np.hstack, zip(space, added, strict=True)))
     if not (settled or explored):
         warnings.warn(
             f"The solver stopped up to {100 * missing / total():.2g} points short of convergence.",
             EigenposeWarning,
             stacklevel=2,
         )
-    if transposed:
-        return Ritz(products @ leading, images @ leading, strengths)
-    return Ritz(vectors, products @ leading, strengths)
+    vectors, products = space[1:] if transposed else space[:2]
+    return Ritz(vectors @ leading, products @ leading, strengths)

@@ -18,7 +18,7 @@ _SIDE = 64  # of the normalised frames that layers are computed on; lengths belo
 # Of each layer: about what a point moves between neighbours of the default grid, so views blend.
 _BLURS = (2.5, 1.7, 1.3, 2.7)
 _SURROUND = 2.0  # what texture stands out from
-_THICKENING = 0.15
+_THICKENING = 0.15  # small enough to stand for a derivative
 _SHADE = 0.25  # of the mean brightness: keeps the logarithm calm in dark parts
 _STRONG_EDGE = 0.2  # slope of log brightness at which an edge counts half
 _FAINT_TEXTURE = 0.05  # contrast in log brightness below which texture is not amplified

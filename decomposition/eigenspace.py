@@ -23,7 +23,7 @@ _OF_KEYS = ("rotations", "spectra", "anchors")
 def default_k(datasets: Sequence[Dataset]) -> int:
     """The number of eigenimages to keep when no stopping rule is given.
 
-    By 64 the nearest training view has stopped getting much better, and refinement needs no more.
+    Beyond 64 the nearest training view gets little better, and refinement needs no more.
     """
     return max(1, min(64, sum(map(len, datasets)) - 1))
 
@@ -149,11 +149,12 @@ def load_eigenspace(path: str | Path) -> Eigenspace:
             record["thumbnails"] = arrays[f"object{index}_thumbnails"]
             keys = KeyViews(*(arrays[f"object{index}_key_{name}"] for name in _OF_KEYS))
             objects.append(TrainingSet(**record, keys=keys))
+        height, width = arrays["mean"].shape
         return Eigenspace(
             **{name: arrays[name] for name in _ARRAYS},
             power=arrays.get("power"),
             method=facts["method"],
             centered=facts["centered"],
-            normalization=Normalization(str(arrays["normalization"]), arrays["mean"].shape),
+            normalization=Normalization(str(arrays["normalization"]), (height, width)),
             objects=tuple(objects),
         )

@@ -15,9 +15,10 @@ from .normalize import grey, single
 from .sight import look_at
 from .turning import OPTICAL_AXIS, angle_about_rad, facing
 
-FAR = 1000.0  # in radii: the distance at which an orthographic camera is taken to stand
+_FAR = 1000.0  # in radii: the distance at which an orthographic camera is taken to stand
 _ALIGNED = 24  # keys round each one: all that can share a chart with it
-_MOST_SWING_RAD, _SWING_COST = 1.1, 1.5
+_MOST_SWING_RAD = 1.1
+_SWING_COST = 1.5  # per square radian, against the logarithm of the misfit
 _BATCH = 24  # views described at once
 _UNKNOWN_ANCHOR = (0.0, 0.0, Camera.distance, 0.5)  # for photographs: an object of radius 1
 
@@ -130,7 +131,7 @@ def object_centers(
 ) -> np.ndarray:
     """Where the camera of each view sees the object's centre; straight ahead if not known."""
     if center is None or lens is None or lens.orthographic:
-        return np.tile([0, 0, FAR * (radius or 1)], (len(poses), 1))
+        return np.tile([0, 0, _FAR * (radius or 1)], (len(poses), 1))
     return poses[:, :3] @ [*center, 1]
 
 

@@ -59,5 +59,5 @@ def _warp(pictures: np.ndarray, source_from_target: np.ndarray) -> np.ndarray:
     shift = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # Pillow's pixel centres are at halves
     matrix = shift @ source_from_target @ np.linalg.inv(shift)
     how = Image.Transform.PERSPECTIVE, (matrix / matrix[2, 2]).ravel()[:8].tolist()
-    size, bilinear = pictures.shape[:0:-1], Image.Resampling.BILINEAR
-    return np.stack([Image.fromarray(p).transform(size, *how, bilinear) for p in pictures])
+    size, bilinear = (_SIDE, _SIDE), Image.Resampling.BILINEAR
+    return np.array([Image.fromarray(p).transform(size, *how, bilinear) for p in pictures])

@@ -143,6 +143,25 @@ def test_polish_needs_no_intrinsics_and_takes_the_model_in_any_unit(space, unsee
         estimate(space, unseen[0]["image"], model=MUG)
 
 
+@pytest.mark.parametrize(("scale", "offset"), [(1e-3, 0), (1e6, 0), (1, 1e4)])
+def test_a_models_size_and_origin_do_not_matter(scale, offset):
+    model = replace(BRACKET, vertices=scale * BRACKET.vertices + offset)
+    space = build_eigenspace(rendered(model, views="healpix:3"), k=4)
+    result = evaluate(space, rendered(model, views="random:3", distance=5), model=model)
+    assert result.error_deg.max() < 0.25 and result.translation_error.max() < 0.005
+
+
+def test_an_image_with_nothing_but_an_outline_is_fitted_by_that(space, unseen):
+    masks = unseen.read("mask")[:9]
+    for images in (masks, 0 * masks):
+        found = estimate(space, images, masks=masks)
+        rotations = np.array([each.rotation for each in found])
+        assert np.median(angle_between_deg(rotations, unseen.camera_from_object[:9, :3, :3])) < 3
+    assert np.isfinite(
+        estimate(space, 0 * masks[0], masks=masks[0], model=BRACKET)[0].rotation
+    ).all()
+
+
 def test_a_mask_that_is_too_wide_does_not_tilt_the_pose(space, unseen):
     given = pixels(unseen)
     found = estimate(space, given["images"], masks=given["masks"] > 0)

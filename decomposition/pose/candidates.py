@@ -12,8 +12,8 @@ from .refine import LAYER_WEIGHTS, cost_of, improve
 SAME_POSE_DEG = 10.0
 _ROLLS, _RUN_OF_ROLLS = 48, 8
 _BETWEEN_KEYS = (5e-3, 5e-2, 1e-1, 5e-2)  # misfits to be expected without blending
-_OWED = 0.4
-_PEAKS = 96
+_OWED = 0.4  # of the misfit that leaving out the nearest key view adds
+_PEAKS = 96  # of the sweep, from which starting poses are chosen
 _STARTS_APART_DEG = 17.0
 
 

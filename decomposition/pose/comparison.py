@@ -13,7 +13,7 @@ _PERFECT = np.array([1e-4, 1e-4])  # misfits below these mean nothing
 _OUTLIER = np.array([[9.0], [3.0]], np.float32)
 _BITE = 3.0  # in median residuals along the outline
 _OUTLINE_ONLY = np.array([1, 0], np.float32)[:, None, None]
-_DAMPING = np.array([1e-5] * 6 + [0.2])
+_DAMPING = np.array([1e-5] * 6 + [0.2])  # the last holds the mask's thickness near what it is
 _LIT = 0.3  # of the mean brightness: darker pixels may be in shadow
 
 
@@ -63,16 +63,11 @@ def compare(image: np.ndarray, mask: np.ndarray, render: Render, blur: float) ->
     gains = _regress(basis, _trust(residuals)[1], wanted)
     residuals[1] = wanted - gains @ basis
     trust = _trust(residuals)
-    misfits = (trust * residuals**2).sum(axis=1) / (
-        areas := np.array([theirs.sum(), cover.sum()]) + 1e-6
-    )
-    cost = np.log(misfits + _PERFECT) @ _WEIGHTS if cover.sum() > 1 else np.inf
-    # A bite out of the mask counts in the cost, but it may be an occluder, so it must not pull.
-    usual = np.median(
-        np.abs(residuals[0, np.abs(ours - 0.5) <= max(0.3, np.abs(ours - 0.5).min())])
-    )
-    trust[0] /= 1 + (np.minimum(residuals[0], 0) / (_BITE * usual + 0.05)) ** 4
+    areas = np.array([theirs.sum(), cover.sum()]) + 1e-6
+    cost = np.log((trust * residuals**2).sum(axis=1) / areas + _PERFECT) @ _WEIGHTS
+    trust[0] *= _unoccluded(residuals[0], ours)
     misfits = (trust * residuals**2).sum(axis=1) / areas
+    say = trust * (_WEIGHTS / (misfits + _PERFECT) / areas).astype(np.float32)[:, None]
 
     shading, inside = blurred(np.stack([np.tensordot(gains, lit, 1), render.mask]) * shared, blur)
     pictures = np.stack([(smooth[0] + smooth[1]) / 2, shading / (inside + 1e-4)])
@@ -83,13 +78,24 @@ def compare(image: np.ndarray, mask: np.ndarray, render: Render, blur: float) ->
     # A seventh unknown, for the outline alone: how much too thick the mask is drawn.
     jacobians = np.concatenate([jacobians, np.hypot(across, down) * _OUTLINE_ONLY], axis=1)
     jacobians[1] -= _regress(basis, trust[1], jacobians[1].T).T @ basis  # the light would follow
-    say = trust * (_WEIGHTS / (misfits + _PERFECT) / areas).astype(np.float32)[:, None]
-    weighted = jacobians * say[:, None]
-    curvature = (weighted @ jacobians.swapaxes(1, 2)).sum(axis=0, dtype=float)
-    damping = np.diag(_DAMPING * np.diag(curvature) + 1e-9)
-    step = np.linalg.solve(curvature + damping, (weighted @ residuals[..., None]).sum(axis=0))
     light = _regress(basis[:4], trust[1] * (wanted > _LIT * cover), wanted, 1e-3)[:3]
-    return Comparison(float(cost), step[:6, 0], light)
+    step = _solve(jacobians, residuals, say)[:6]
+    return Comparison(float(cost) if areas[1] > 1 else np.inf, step, light)
+
+
+def _unoccluded(residuals: np.ndarray, rendered: np.ndarray) -> np.ndarray:
+    """A bite out of the mask counts in the cost, but it may be an occluder, so it must not pull."""
+    depth = np.abs(rendered - 0.5)
+    usual = np.median(np.abs(residuals[depth <= max(0.3, depth.min())]))
+    return 1 / (1 + (np.minimum(residuals, 0) / (_BITE * usual + 0.05)) ** 4)
+
+
+def _solve(jacobians: np.ndarray, residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Damped, weighted least squares over outline and shading together."""
+    weighted = jacobians * weights[:, None]
+    curvature = (weighted @ jacobians.swapaxes(1, 2)).sum(axis=0, dtype=float)
+    curvature += np.diag(_DAMPING * np.diag(curvature) + 1e-30)
+    return np.linalg.solve(curvature, (weighted @ residuals[..., None]).sum(axis=0))[:, 0]
 
 
 def _regress(

@@ -1,7 +1,6 @@
 """The stages in order: search the eigenspace, refine on the manifold, polish on the model."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +27,6 @@ _BATCH = 24  # queries whose arrays are worked on together
 _BATCH_PIXELS = 2**22  # fewer, if they are large
 _PROPOSED = 2  # nearest training images that refinement starts from
 _KEPT, _KEPT_FOR_POLISH = 4, 8  # distinct poses of each object
-_MOST_OBJECTS = 8  # the nearest in the eigenspace, which alone are refined
-
-_matcher = lru_cache(maxsize=2 * _MOST_OBJECTS)(Matcher)
 
 
 class Query(NamedTuple):
@@ -53,6 +49,8 @@ class Estimator:
             raise EigenposeError(f"search takes {', '.join(SEARCHES)}, not {search!r}.")
         self._space, self._search = space, search
         self._points = TrainingPoints(space)
+        refined = space.objects if search == "refine" else ()
+        self._matchers = [Matcher(training.keys) for training in refined]
         self._polishers = polishers_for(space.objects, model)
 
     def run(self, read: Callable[[slice], Iterable[Query]], count: int) -> Iterator[Estimate]:
@@ -73,17 +71,16 @@ class Estimator:
         coordinates = space.project(np.stack(vectors))
         images, distances = self._points.nearest(coordinates, _PROPOSED, self._search == "centroid")
         spectra = describe_queries(sights)
-        tried = _MOST_OBJECTS if space.normalization.needs_mask else len(space.objects)
-        shortlist = np.argsort(distances, axis=1)[:, : tried if self._search == "refine" else 1]
+        closest = distances.argmin(axis=1)
         fits: list[list[Fit]] = [[] for _ in queries]
-        for index in np.unique(shortlist).tolist():
-            rows = np.flatnonzero((shortlist == index).any(axis=1))
-            found = self._fit(index, spectra[rows], images[index][rows], [sights[r] for r in rows])
-            for row, some in zip(rows, found, strict=True):
-                fits[row] += some
-        nearest = [
-            space.images_of(o).start + images[o][i, 0] for i, o in enumerate(shortlist[:, 0])
-        ]
+        for index, proposed in enumerate(images):
+            # Every object is refined: under another light the nearest need not be the right one.
+            rows = np.flatnonzero((closest == index) | (self._search == "refine"))
+            if len(rows):
+                found = self._fit(index, spectra[rows], proposed[rows], [sights[r] for r in rows])
+                for row, some in zip(rows, found, strict=True):
+                    fits[row] += some
+        nearest = [space.images_of(o).start + images[o][row, 0] for row, o in enumerate(closest)]
         return list(map(self._conclude, queries, fits, nearest))
 
     def _vector(self, query: Query, sight: Sight) -> np.ndarray:
@@ -106,7 +103,7 @@ class Estimator:
         rotations = training.aimed_rotations[images // training.n_lights]
         if self._search == "refine":
             kept = _KEPT_FOR_POLISH if index in self._polishers else _KEPT
-            rotations, misfits, costs = _matcher(training.keys).refined(spectra, rotations, kept)
+            rotations, misfits, costs = self._matchers[index].refined(spectra, rotations, kept)
         else:
             rotations = rotations[:, :1]
             misfits, _ = improve(training.keys, spectra, rotations)

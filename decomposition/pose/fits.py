@@ -1,7 +1,7 @@
 """Candidate poses in the query's own camera, and how far each can be trusted."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,8 +43,8 @@ def place(
             x, y, radius = sight.place
             focal = max(radius, 0.5) * depth / size
             middle = (x, y) + aside * (focal / depth)[:, None]
-            shape = sight.mask.shape[::-1]
-            lenses = [Lens(*shape, f, f, *at) for f, at in zip(focal, middle, strict=True)]
+            height, width = sight.mask.shape
+            lenses = [Lens(width, height, f, f, *at) for f, at in zip(focal, middle, strict=True)]
             rows = aimed, depth[:, None] * OPTICAL_AXIS, lenses
         else:
             centers = np.column_stack([aside, size / sight.span]) @ sight.sight_from_camera
@@ -55,8 +55,12 @@ def place(
 
 def quality_of(misfits: np.ndarray) -> np.ndarray:
     """From 0 to 1: whether misfits are those of the right object, perhaps in another light."""
-    cost = cost_of(misfits + _ANY_ROUND_THING)
-    return 1 / (1 + np.exp((cost - _EVEN_COST) / _COST_SCALE))
+    return chance(cost_of(misfits + _ANY_ROUND_THING) - _EVEN_COST)
+
+
+def chance(excess: Any) -> Any:
+    """The probability of something that costs `excess` more than its only rival."""
+    return (1 - np.tanh(excess / _COST_SCALE / 2)) / 2
 
 
 def ranked(fits: Sequence[Fit]) -> list[tuple[Fit, float]]:

@@ -11,7 +11,7 @@ from ...render.engine import Shots
 from ...scenes import Lens, Material, Model, Scene
 from ..turning import turned
 from .comparison import Render, compare
-from .fits import Fit, distinct_fits
+from .fits import Fit, chance, distinct_fits
 
 
 class _Stage(NamedTuple):
@@ -26,6 +26,7 @@ _STAGES = (_Stage(8, np.inf, 48, 1.2, 4), _Stage(5, 4.5, 72, 0.9, 5), _Stage(3, 
 _SAMPLES = 4
 _LONGEST_STEP = 0.2  # radians, or radii
 _SETTLED_PIXELS = 0.02
+_CONVINCING_COST = -18.0  # other objects stay above about -16
 _NEAREST = 1.05  # radii: the engine needs the whole object in front of the camera
 
 
@@ -70,7 +71,11 @@ class Polisher:
             window, fits = _Window.of(image, mask, stage.side), distinct_fits(fits)[: stage.fits]
             limit = fits[0].cost + stage.margin
             fits = [self._descend(window, fit, stage) for fit in fits if fit.cost <= limit]
-        return [fit for fit in fits if fit.cost < np.inf]
+        return [
+            fit._replace(quality=max(fit.quality, chance(fit.cost - _CONVINCING_COST)))
+            for fit in fits
+            if fit.cost < np.inf
+        ]
 
     def _descend(self, window: _Window, fit: Fit, stage: _Stage) -> Fit:
         for _ in range(stage.steps):

@@ -35,28 +35,36 @@ def improve(
     curvature, slope = np.zeros((len(flat), 3, 3)), np.zeros((len(flat), 3))
     size = 4 * (keys.layers.shape[1] - SHADING) + 2
     plain, shading = np.empty((len(flat), SHADING, 6, 6)), np.empty((len(flat), size, size))
-    spectra = [each.reshape(*each.shape[:-3], -1) for each in (keys.layers, queries)]
-    _fill_grams(*spectra, chart.keys, chart.turns, chart.weights, plain, shading)
+    known, asked = (each.reshape(*each.shape[:-3], -1) for each in (keys.layers, queries))
+    _fill_grams(known, asked, chart.keys, chart.turns, chart.weights, plain, shading)
     for layer, gram in enumerate([*plain.swapaxes(0, 1), shading]):
-        gram[:, -2, -2] = 1  # a blank layer is no match either
-        n, thickening = gram.shape[1] // 4, gram[:, -1:, :-1]
-        give = 1 / (gram[:, -1:, -1:] * (1 + _STIFFNESS) + 1e-12)
-        gram = gram[:, :-1, :-1] - give * thickening.swapaxes(1, 2) * thickening
-        views, cross = gram[:, :n, :n] + 1e-7 * np.eye(n), gram[:, :n, n:]
-        # A negative of the view is no match.
-        solved = cross / views * (cross[..., -1:] > 0) if n == 1 else np.linalg.solve(views, cross)
-        rest, gains = gram[:, n:, n:] - cross.swapaxes(1, 2) @ solved, solved[..., -1]
-        misfits[:, layer] = np.maximum(rest[:, -1, -1], 0)
-        say = LAYER_WEIGHTS[layer] / (misfits[:, layer] + _PERFECT[layer])
-        second = rest[:, :-1, :-1].reshape(-1, 3, n, 3, n)
-        curvature += np.einsum("c,ciajb,ca,cb->cij", say, second, gains, gains)
-        slope += np.einsum("c,cia,ca->ci", say, rest[:, :-1, -1].reshape(-1, 3, n), gains)
+        misfits[:, layer], own_curvature, own_slope = _fit_layer(gram)
+        say = LAYER_WEIGHTS[layer] / (misfits[:, layer, None] + _PERFECT[layer])
+        curvature += say[..., None] * own_curvature
+        slope += say * own_slope
     free = len(keys.manifold.motions)
     steps = np.linalg.solve(curvature[:, :free, :free] + np.eye(free), slope[:, :free, None])
     if free == 3:
         steps[:, 2] += np.einsum("ca,cax->cx", chart.shear, steps[:, :2])
     moved = keys.manifold.moved(flat, steps[..., 0])
     return misfits.reshape(*rotations.shape[:2], -1), moved.reshape(rotations.shape)
+
+
+def _fit_layer(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One layer's misfit and normal equations, once thickness and gains are solved for."""
+    gram[:, -2, -2] = 1  # a blank layer is no match
+    n, thickening = gram.shape[1] // 4, gram[:, -1:, :-1]
+    give = 1 / (gram[:, -1:, -1:] * (1 + _STIFFNESS) + 1e-12)
+    gram = gram[:, :-1, :-1] - give * thickening.swapaxes(1, 2) * thickening
+    views, cross = gram[:, :n, :n] + 1e-7 * np.eye(n), gram[:, :n, n:]
+    # Nor is a negative of the view.
+    solved = cross / views * (cross[..., -1:] > 0) if n == 1 else np.linalg.solve(views, cross)
+    rest, gains = gram[:, n:, n:] - cross.swapaxes(1, 2) @ solved, solved[..., -1]
+    return (
+        np.maximum(rest[:, -1, -1], 0),
+        np.einsum("ciajb,ca,cb->cij", rest[:, :-1, :-1].reshape(-1, 3, n, 3, n), gains, gains),
+        np.einsum("cia,ca->ci", rest[:, :-1, -1].reshape(-1, 3, n), gains),
+    )
 
 
 @njit(nogil=True, cache=True, fastmath=True)

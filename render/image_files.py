@@ -1,7 +1,7 @@
 """Image files: listing a folder of them, decoding one, and encoding PNG."""
 
+import io
 import re
-import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -95,25 +95,9 @@ def read_picture(path: str | Path, least_side: int | None = None) -> Picture:
 
 
 def encode_png(pixels: np.ndarray) -> bytes:
-    """A PNG of uint8 or uint16 pixels: grey (y, x), or RGB or RGBA (y, x, 3 or 4).
+    """A PNG of uint16 grey pixels, or of uint8 grey, RGB or RGBA ones, packed for speed."""
+    from PIL import Image
 
-    Pillow's encoder tries every filter on every row and holds the GIL, so an export of small
-    images spent most of its time there. This takes one filter, and zlib runs on all cores.
-    """
-    height, width = pixels.shape[:2]
-    rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(height, -1)
-    rows = rows.view(np.uint8)
-    lines = np.empty((height, 1 + rows.shape[1]), np.uint8)
-    lines[:, 0], lines[0, 1:] = 2, rows[0]  # filter 2: each byte less the one above it
-    np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
-    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    kind = {(): 0, (3,): 2, (4,): 6}[pixels.shape[2:]]
-    chunks = (
-        b"IHDR" + struct.pack(">IIBBxxx", width, height, 8 * pixels.itemsize, kind),
-        b"IDAT" + packer.compress(lines.data) + packer.flush(),
-        b"IEND",
-    )
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in chunks
-    )
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
+    return file.getvalue()

@@ -80,7 +80,7 @@ def execute(run: Callable[[argparse.Namespace], Outcome], args: argparse.Namespa
             warnings.showwarning = _show_warning
             outcome = run(args)
     except KeyboardInterrupt:
-        print("Interrupted. The same command goes on from what is stored.", file=sys.stderr)
+        print("Interrupted. Run the same command again to finish.", file=sys.stderr)
         return 130
     except (EigenposeError, OSError, MemoryError) as error:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)

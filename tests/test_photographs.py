@@ -125,7 +125,7 @@ def test_real_turntable_photographs_are_taken_and_a_dim_cluttered_room_is_not(da
 @pytest.mark.parametrize(
     ("shape", "dtype"), [((5, 7), "u1"), ((5, 7), "u2"), ((5, 7, 3), "u1"), ((1, 1, 4), "u1")]
 )
-def test_pillow_reads_back_our_png(shape, dtype):
+def test_pngs_keep_every_bit(shape, dtype):
     pixels = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
     encoded = encode_png(pixels)
     Image.open(io.BytesIO(encoded)).verify()

@@ -26,7 +26,7 @@ SEARCHES = ("refine", "nearest", "centroid")
 _BATCH = 24  # queries whose arrays are worked on together
 _BATCH_PIXELS = 2**22  # fewer, if they are large
 _PROPOSED = 2  # nearest training images that refinement starts from
-_KEPT, _KEPT_FOR_POLISH = 4, 8  # distinct poses of each object
+_KEPT, _KEPT_FOR_POLISH = 4, 14  # distinct poses of each object
 
 
 class Query(NamedTuple):

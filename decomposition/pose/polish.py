@@ -22,7 +22,12 @@ class _Stage(NamedTuple):
     steps: int
 
 
-_STAGES = (_Stage(8, np.inf, 48, 1.2, 4), _Stage(5, 4.5, 72, 0.9, 5), _Stage(3, 3.0, 128, 0.7, 5))
+_STAGES = (
+    _Stage(14, np.inf, 40, 1.1, 2),
+    _Stage(7, 8.0, 48, 1.0, 3),
+    _Stage(5, 4.5, 72, 0.9, 5),
+    _Stage(3, 3.0, 128, 0.7, 5),
+)
 _SAMPLES = 4
 _LONGEST_STEP = 0.2  # radians, or radii
 _SETTLED_PIXELS = 0.02

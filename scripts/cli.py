@@ -1,6 +1,7 @@
 """The `eigenpose` command: parse, dispatch, and turn outcomes and errors into output."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -102,3 +103,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 0
     return execute(args.run, args)
+
+
+def program() -> NoReturn:
+    """`main`, as a whole process."""
+    status = main()
+    gc.freeze()  # spares Python a last walk over Numba's many objects
+    sys.exit(status)

@@ -23,7 +23,7 @@ _OF_KEYS = ("rotations", "spectra", "anchors")
 def default_k(datasets: Sequence[Dataset]) -> int:
     """The number of eigenimages to keep when no stopping rule is given.
 
-    Beyond 64 the nearest training view gets little better, and refinement needs no more.
+    By 64 the nearest-view search has levelled off for most objects, and refinement needs no more.
     """
     return max(1, min(64, sum(map(len, datasets)) - 1))
 

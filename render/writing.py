@@ -1,7 +1,9 @@
 """Claiming a path for a dataset: create it, resume it or replace it, and never clobber."""
 
+import errno
 import glob
 import json
+import os
 import shutil
 import sys
 import time
@@ -26,7 +28,7 @@ _DRAFT_LIFETIME_S = 600  # a younger draft may belong to a run that is just star
 
 def check_disk_space(path: Path, raw_bytes: int) -> None:
     """Refuse a dataset that could not fit however well it compressed."""
-    folder = next(parent for parent in (path, *path.resolve().parents) if parent.exists())
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
     free, needed = shutil.disk_usage(folder).free, raw_bytes * _LEAST_STORED_SHARE
     if needed > free and read_attributes(path):
         needed -= sum(file.stat().st_size for file in path.glob("*/c.*[0-9]"))
@@ -51,29 +53,33 @@ def claim_store(
     deadline = time.monotonic() + _WAIT_FOR_OTHERS_S
     start_afresh = overwrite and not shared
     while True:
-        if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+        entries = _entries(path)
+        if not entries:
             start_afresh = not _create(path, layout) and start_afresh
-        if read_attributes(path) is None and path.exists():
-            raise EigenposeError(
-                f"{path} exists and is not an eigenpose dataset, so it is never replaced; "
-                "choose another output."
-            )
+            continue
+        if "zarr.json" not in entries:
+            raise _not_ours(path)
         try:
             marker = (path / "zarr.json").open("r+b")
         except FileNotFoundError:  # another run is replacing it
+            if (path / "zarr.json").is_symlink():
+                raise _not_ours(path) from None
             continue
         with marker:
             alone = _lock(marker, exclusive=True) or not _lock(marker, exclusive=False)
-            marker_text = marker.read()
+            if not _still_in_place(marker):
+                continue
+            if read_attributes(path) is None:
+                raise _not_ours(path)
             store = Store(path)
-            if json.loads(marker_text)["attributes"] != store.attrs:
-                continue  # replaced while we waited for the lock
             differences = _differences(store.attrs["scene"], json.loads(json.dumps(layout.scene)))
             if not differences and not start_afresh:
                 if alone:
                     _sweep(path)
                     _mend(store, layout)
                     _lock(marker, exclusive=False)
+                    if not _still_in_place(marker):  # a lock is briefly let go as it changes
+                        continue
                 yield store
                 if _lock(marker, exclusive=True):  # a killed worker may have left half a chunk
                     _sweep(path)
@@ -90,6 +96,30 @@ def claim_store(
         if time.monotonic() > deadline:
             raise EigenposeError(f"Another run is writing {path}; stop it before overwriting.")
         time.sleep(0.1)
+
+
+def _entries(path: Path) -> list[str]:
+    """What a folder holds, in one look: other runs may create or replace it between two."""
+    try:
+        return [entry.name for entry in path.iterdir()]
+    except FileNotFoundError:
+        return []
+    except NotADirectoryError:
+        raise _not_ours(path) from None
+
+
+def _not_ours(path: Path) -> EigenposeError:
+    return EigenposeError(
+        f"{path} is in the way and is not an eigenpose dataset, so it is never replaced; "
+        "choose another output."
+    )
+
+
+def _still_in_place(marker: IO[bytes]) -> bool:
+    try:
+        return os.path.samestat(os.fstat(marker.fileno()), Path(marker.name).stat())
+    except FileNotFoundError:
+        return False
 
 
 def _lock(file: IO[bytes], *, exclusive: bool) -> bool:
@@ -126,8 +156,8 @@ def _create(path: Path, layout: Layout) -> bool:
             with suppress(FileNotFoundError):
                 path.rmdir()
             draft.rename(path)
-        except OSError:
-            if not path.exists():
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                 raise
             return False
         return True

@@ -7,6 +7,8 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +17,9 @@ import trimesh
 import zarr
 from runs import EIGENPOSE, chunk_files, contents, wait_for
 
-from eigenpose.render import open_dataset
+from eigenpose.render import open_dataset, render_dataset
 from eigenpose.render.pipeline import Renderer
-from eigenpose.scenes import EigenposeError
+from eigenpose.scenes import EigenposeError, load_model, make_scene
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -55,7 +57,9 @@ def rendered(monkeypatch):
 )
 def test_a_stopped_run_is_refused_then_finished(cli, tmp_path, whole, rendered, how, after):
     path = tmp_path / "a.zarr"
-    with subprocess.Popen(command(path), stderr=subprocess.PIPE, text=True) as run:
+    # A test run in the background would otherwise pass on a shell's ignoring of Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command(path), stderr=subprocess.PIPE, text=True, preexec_fn=heed) as run:
         wait_for(lambda: len(chunk_files(path / "depth")) >= after)
         run.send_signal(how)
         assert "Traceback" not in run.communicate()[1] and run.returncode != 0
@@ -242,3 +246,15 @@ def test_a_newer_format_is_refused_by_name(cli, small):
     (small / "zarr.json").write_text(json.dumps(metadata))
     for words in (["info", small], ["render", "sample:bracket", "-o", small, *SMALL]):
         assert "dataset format 2" in cli(*words).err
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated")  # threads undo each other's filters
+def test_shards_that_race_to_replace_a_dataset_lose_none_of_their_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("eigenpose.render.layout._CHUNK_VALUES", 64)
+    model, path = load_model("sample:bracket"), tmp_path / "a.zarr"
+    for turn in range(12):
+        scene = make_scene(model, views="random:6", size=8, seed=turn)
+        render = partial(render_dataset, scene, path, overwrite=True)
+        with ThreadPoolExecutor(6) as pool:
+            list(pool.map(lambda i, render=render: render(shard=(i, 6)), range(6)))
+        assert np.array_equal(open_dataset(path).read("mask"), render_dataset(scene).read("mask"))

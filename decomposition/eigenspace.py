@@ -10,7 +10,7 @@ import numpy as np
 from ..render import Dataset
 from ..scenes import EigenposeError, Lens
 from . import archive
-from .keys import KeyViews
+from .keyviews.keys import KeyViews
 from .normalize import Normalization
 from .solvers.result import Decomposition
 from .training import TrainingSet

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..render import Dataset
 from ..scenes import Grid, Lens, parse_grid, srgb_from_linear
-from .keys import KeyViews, object_centers
+from .keyviews.keys import KeyViews, object_centers
+from .keyviews.turning import facing
 from .normalize import single
-from .turning import facing
 
 _THUMBNAILS = 8
 _THUMBNAIL_SIDE = 128

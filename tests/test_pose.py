@@ -12,9 +12,9 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from eigenpose.decomposition import build_eigenspace, estimate, evaluate
-from eigenpose.decomposition.charts import Manifold
+from eigenpose.decomposition.keyviews.charts import Manifold
+from eigenpose.decomposition.keyviews.turning import angle_about_rad, facing, turned
 from eigenpose.decomposition.pose.surface import surface_errors
-from eigenpose.decomposition.turning import angle_about_rad, facing, turned
 from eigenpose.render import import_images, open_dataset, render_dataset
 from eigenpose.scenes import (
     EigenposeError,

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..appearance import FREQUENCIES, SHADING
-from ..keys import KeyViews
-from ..turning import OPTICAL_AXIS, turned
+from ..keyviews.appearance import FREQUENCIES, SHADING
+from ..keyviews.keys import KeyViews
+from ..keyviews.turning import OPTICAL_AXIS, turned
 from .refine import LAYER_WEIGHTS, cost_of, improve
 
 SAME_POSE_DEG = 10.0

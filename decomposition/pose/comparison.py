@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...scenes import Lens
-from ..appearance import blurred
+from ..keyviews.appearance import blurred
 
 _WEIGHTS = np.array([2.0, 2.0])  # of the logarithms of the misfits of outline and shading
 _PERFECT = np.array([1e-4, 1e-4])  # misfits below these mean nothing

@@ -8,13 +8,13 @@ import numpy as np
 from ...render.photographs import Photograph
 from ...scenes import EigenposeError, Lens
 from ...scenes.rotations import object_from_grid
-from ..appearance import describe_queries
 from ..eigenspace import Eigenspace
+from ..keyviews.appearance import describe_queries
+from ..keyviews.sight import Sight, look_at
+from ..keyviews.turning import angle_about_rad, facing
 from ..matrix import in_parallel
 from ..normalize import grey, single
-from ..sight import Sight, look_at
 from ..training import TrainingSet
-from ..turning import angle_about_rad, facing
 from .candidates import Matcher
 from .fits import Fit, place, quality_of, ranked
 from .models import ModelSource, polishers_for

@@ -12,7 +12,7 @@ from ...render import Dataset
 from ...render.photographs import Photograph
 from ...scenes import EigenposeError, EigenposeWarning, angle_between_deg
 from ..eigenspace import Eigenspace
-from ..keys import object_centers
+from ..keyviews.keys import object_centers
 from ..training import TrainingSet
 from .estimator import Estimator, Query
 from .models import ModelSource

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...scenes import Lens, angle_between_deg
-from ..keys import KeyViews
-from ..sight import Sight
-from ..turning import OPTICAL_AXIS, facing
+from ..keyviews.keys import KeyViews
+from ..keyviews.sight import Sight
+from ..keyviews.turning import OPTICAL_AXIS, facing
 from .candidates import SAME_POSE_DEG
 from .refine import cost_of
 

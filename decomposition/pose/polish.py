@@ -9,7 +9,7 @@ import numpy as np
 from ...render.direct import DirectEngine
 from ...render.engine import Shots
 from ...scenes import Lens, Material, Model, Scene
-from ..turning import turned
+from ..keyviews.turning import turned
 from .comparison import Render, compare
 from .fits import Fit, chance, distinct_fits
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
-from ..appearance import FREQUENCIES, RINGS, SHADING
-from ..keys import KeyViews
+from ..keyviews.appearance import FREQUENCIES, RINGS, SHADING
+from ..keyviews.keys import KeyViews
 
 # The cost of a pose is a weighted sum of the logarithms of the layers' misfits, as if each had
 # noise of unknown strength. So a layer that the light has spoilt loses its say by itself.

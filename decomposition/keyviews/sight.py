@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..scenes import Lens
-from .normalize import REACH, placements, reframe
+from ...scenes import Lens
+from ..normalize import REACH, placements, reframe
 from .turning import facing
 
 _SLIGHT_RAD = np.radians(4)  # a slant that distorts the picture by under 1 %

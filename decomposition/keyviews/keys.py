@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..render import Dataset
-from ..render.half import to_half, to_single
-from ..scenes import Camera, Lens
+from ...render import Dataset
+from ...render.half import to_half, to_single
+from ...scenes import Camera, Lens
+from ..matrix import in_parallel
+from ..normalize import grey, single
 from .appearance import FREQUENCIES, OUTLINE, describe
 from .charts import Chart, Manifold
-from .matrix import in_parallel
-from .normalize import grey, single
 from .sight import look_at
 from .turning import OPTICAL_AXIS, angle_about_rad, facing
 

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from .normalize import REACH, placements, reframe
+from ..normalize import REACH, placements, reframe
 from .sight import Sight
 
 OUTLINE, EDGES, TEXTURE, SHADING = range(4)

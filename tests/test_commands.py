@@ -113,3 +113,9 @@ def test_a_long_step_shows_a_progress_bar_only_on_a_terminal(tmp_path):
     os.close(ours), os.close(theirs)
     assert b"render:" in shown and b"%|" in shown
     assert subprocess.run([*words, tmp_path / "a.zarr"], capture_output=True).stderr == b""
+
+
+def test_run_explains_the_large_angles_of_a_symmetric_part(cli, tmp_path):
+    trimesh.creation.cone(1, 3, sections=64).export(tmp_path / "cone.stl")
+    ran = cli("run", tmp_path / "cone.stl", "-o", tmp_path, "--views", "so3:3", "--size", "48")
+    assert float(re.search(r"symmetric part; median surface error ([0-9.]+)", ran.out)[1]) < 1

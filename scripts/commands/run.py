@@ -90,6 +90,11 @@ def run(args: argparse.Namespace) -> Outcome:
         f"files    {paths['dataset']}, {paths['eigenspace']}",
         f"report   {paths['report']}",
     ]
+    if errors["ambiguous"] > 0.5:  # the angle then says little: it punishes equivalent poses
+        lines[2] += (
+            f"\n         several poses fit {100 * errors['ambiguous']:.0f} % of them, as for a "
+            f"symmetric part; median surface error {100 * errors['median_surface_error']:.2f} %"
+        )
     data = {
         "object": name,
         "images": len(dataset),

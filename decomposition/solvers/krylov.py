@@ -108,7 +108,7 @@ def refine(
     those of A^T, which gains half a step for nothing.
     """
     rng, space = np.random.default_rng(0), _Space.spanned_by(orthonormal(start), multiply)
-    explored, steps, before = False, 0, 0.0
+    explored, steps, before, missed = False, 0, 0.0, np.inf
     while True:
         energies, turn = falling_eigenpairs(gram(space.products))
         k = rule.wanted(energies / total())
@@ -127,6 +127,8 @@ def refine(
         allowed = (tolerance or 0) * total() or _EXACT * strengths[:found].min(initial=total())
         # Among equal singular values the bound sticks at rounding, though nothing more is gained.
         stalled = missing <= 1e-6 * total() and strengths[:found].sum() - before <= allowed
+        # Rounding can also hide a gain, so a bound that is still falling is followed further.
+        stalled, missed = stalled and missing > missed / 2, missing
         settled, before = (missing <= allowed or stalled) and k == found, strengths[:found].sum()
         explored |= k > found and energies.sum() >= (1 - 3e-7) * total()  # nothing is left to find
         if settled or explored or (steps := steps + 1) == _MOST_STEPS:

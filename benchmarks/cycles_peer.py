@@ -16,10 +16,10 @@ import numpy as np
 from common import relative_rms, seconds
 from mathutils import Matrix, Vector
 
+from eigenpose.core.color import LUMINANCE
 from eigenpose.render.cycles.cook_torrance import cook_torrance_mesh, tell_light
 from eigenpose.render.cycles.engine import Setup
 from eigenpose.scenes import make_scene
-from eigenpose.scenes.color import LUMINANCE
 from eigenpose.scenes.surface import prepare_surface
 
 TIMED_FRAMES, CONVERGED = 97, 128

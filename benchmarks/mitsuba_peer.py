@@ -13,8 +13,8 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
+from eigenpose.core.color import LINEAR_FROM_BYTE, LUMINANCE
 from eigenpose.scenes import make_scene
-from eigenpose.scenes.color import LINEAR_FROM_BYTE, LUMINANCE
 from eigenpose.scenes.surface import prepare_surface
 
 mi.set_variant("llvm_ad_mono")

@@ -23,10 +23,10 @@ from common import (
     seconds,
 )
 
+from eigenpose.core.workers import run_tasks
 from eigenpose.render.cycles import CyclesEngine
 from eigenpose.render.engine import Shots
 from eigenpose.render.pipeline import Renderer
-from eigenpose.render.workers import run_tasks
 from eigenpose.scenes import make_scene
 
 # Views, lights, and the runs of views that are timed.

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..scenes import EigenposeError
+from ..core import EigenposeError
 
 FORMAT = "eigenpose-eigenspace"
 FORMAT_VERSION = 1

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ..core.compiling import exact
 from .sources import Piece, Source
 
 
@@ -62,7 +62,7 @@ def load_block(
     return block, Tally(moments, np.concatenate(placements))
 
 
-@njit(nogil=True, cache=True)
+@exact
 def _add_moments(
     images: np.ndarray, weights: np.ndarray, sums: np.ndarray, squares: np.ndarray
 ) -> None:
@@ -83,7 +83,7 @@ def bin_frames(frames: np.ndarray, cell_height: int, cell_width: int) -> np.ndar
     return (strips.reshape(-1, cell_width) @ np.ones(cell_width, np.float32)).reshape(n, -1)
 
 
-@njit(nogil=True, cache=True)
+@exact
 def _add_strips(frames: np.ndarray, strip_height: int, strips: np.ndarray) -> None:
     for i in range(len(frames)):
         for y in range(frames.shape[1]):
@@ -92,7 +92,7 @@ def _add_strips(frames: np.ndarray, strip_height: int, strips: np.ndarray) -> No
                 strip[x] += row[x]
 
 
-@njit(nogil=True, cache=True)
+@exact
 def _gather(images: np.ndarray, pixels: np.ndarray, gathered: np.ndarray) -> None:
     for i in range(len(images)):
         image, row = images[i], gathered[i]
@@ -100,7 +100,7 @@ def _gather(images: np.ndarray, pixels: np.ndarray, gathered: np.ndarray) -> Non
             row[p] = image[pixels[p]]
 
 
-@njit(nogil=True, cache=True)
+@exact
 def add_rows(total: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
     """`total[rows] += values`, without its two temporary copies."""
     for i in range(len(rows)):

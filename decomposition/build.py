@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core import EigenposeError, EigenposeWarning
 from ..render import Dataset, open_dataset
-from ..scenes import EigenposeError, EigenposeWarning, Grid, parse_grid
+from ..scenes import Grid, parse_grid
 from .eigenspace import Eigenspace, default_k
 from .harmonics.algorithm import harmonic_vectors
 from .harmonics.plans import HarmonicSettings, Plan

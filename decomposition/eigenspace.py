@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core import EigenposeError, Lens
 from ..render import Dataset
-from ..scenes import EigenposeError, Lens
 from . import archive
 from .keyviews.keys import KeyViews
 from .normalize import Normalization

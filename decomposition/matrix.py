@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..render.workers import run_tasks
-from ..scenes import EigenposeError
+from ..core import EigenposeError
+from ..core.workers import run_tasks
 from .blocks import Block, Tally, add_rows, load_block
 from .sources import Piece, Source
 

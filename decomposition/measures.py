@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 
-from ..scenes import EigenposeError
+from ..core import EigenposeError
 from .eigenspace import Eigenspace
 from .harmonics.transforms import transform_for
 

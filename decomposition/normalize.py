@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ..core import EigenposeError
+from ..core.color import LUMINANCE
+from ..core.compiling import fast
+from ..core.half import to_single
 from ..render import Dataset
-from ..render.half import to_single
-from ..scenes import EigenposeError
-from ..scenes.color import LUMINANCE
 
 MODES = ("full", "intensity", "none")
 # From the middle of a normalised frame to its edge, in RMS radii of the silhouette. A disc
@@ -96,7 +96,7 @@ def reframe(frames: np.ndarray, places: np.ndarray, side: int) -> np.ndarray:
     return framed
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@fast
 def _measure(masks: np.ndarray, found: np.ndarray) -> None:
     n, height, width = masks.shape
     columns = np.empty(width, np.float32)
@@ -117,7 +117,7 @@ def _measure(masks: np.ndarray, found: np.ndarray) -> None:
             found[i, 2] = np.sqrt(max(squares / area - center_x**2 - center_y**2, 0.25))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@fast
 def _fill_taps(center: float, step: float, limit: int, first: np.ndarray, taps: np.ndarray) -> None:
     """Tent filters along one axis, as wide as the coarser of the two rasters."""
     n_taps, side = taps.shape
@@ -134,7 +134,7 @@ def _fill_taps(center: float, step: float, limit: int, first: np.ndarray, taps: 
             taps[t, j] = max(0.0, reach - abs(start + t - middle)) / total * (start + t < limit)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@fast
 def _resample(frames: np.ndarray, places: np.ndarray, framed: np.ndarray) -> None:
     n, n_layers, height, width = frames.shape
     side = framed.shape[2]
@@ -167,7 +167,7 @@ def _resample(frames: np.ndarray, places: np.ndarray, framed: np.ndarray) -> Non
                         row[x] += weights[x] * shifted[first[x]]
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@fast
 def _to_unit_norm(vectors: np.ndarray) -> None:
     """Scale each view so that its images' mean squared norm is 1."""
     n, n_lights, n_pixels = vectors.shape

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..render import Dataset
-from ..render.layout import chunk_slices
+from ..render.dataset.layout import chunk_slices
 from .normalize import Normalization, Normalized, single
 
 _CHUNK_VALUES = 2**20

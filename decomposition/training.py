@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core import Lens, srgb_from_linear
 from ..render import Dataset
-from ..scenes import Grid, Lens, parse_grid, srgb_from_linear
+from ..scenes import Grid, parse_grid
 from .keyviews.keys import KeyViews, object_centers
 from .keyviews.turning import facing
 from .normalize import single

@@ -1,10 +1,10 @@
 """Scene to dataset: the engines, the store, import and export."""
 
+from ..core.photographs import Photograph, read_photograph
 from .dataset import Dataset, open_dataset
 from .export import export_dataset
 from .importing import import_images
 from .open_scene import render_open_scene
-from .photographs import Photograph, read_photograph
 from .pipeline import render_dataset
 
 __all__ = [

@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..scenes import CyclesSettings, EigenposeError, Lens, Scene
+from ..core import EigenposeError, Lens
+from ..scenes import CyclesSettings, Scene
 
 
 @dataclass(frozen=True, eq=False)

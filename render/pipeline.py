@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..scenes import Model, Scene, linear_from_srgb
-from ..scenes.color import DEFAULT_COLOR
+from ..core import linear_from_srgb
+from ..core.color import DEFAULT_COLOR
+from ..scenes import Model, Scene
 from .dataset import Dataset
+from .dataset.filling import fill_dataset
+from .dataset.layout import Layout
+from .dataset.writing import check_disk_space
 from .direct import DirectEngine
 from .engine import Engine, Shots, engine_class, engine_name
-from .filling import fill_dataset
-from .layout import Layout
 from .rolls import plan_rolls, shoot_rolls
-from .writing import check_disk_space
 
 # Highlights sharper than this can pass float16's largest value at grazing angles.
 _LEAST_ROUGHNESS_FOR_HALF = 0.1

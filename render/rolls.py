@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..scenes import Lens, Scene
-from .direct.kernels import at, f32, fast
+from ..core import Lens
+from ..core.compiling import at, f32, fast
+from ..scenes import Scene
 from .engine import Engine, Frames, Shots
 
 _LEAST_ROLLS = 6  # below this, tracing each roll is as cheap

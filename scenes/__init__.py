@@ -1,8 +1,8 @@
 """What is photographed: models, material, camera, lights and view grids."""
 
-from .camera import Camera, Lens
-from .color import linear_from_srgb, srgb_from_linear
-from .errors import EigenposeError, EigenposeWarning
+from ..core import EigenposeError, EigenposeWarning, Lens
+from ..core.color import linear_from_srgb, srgb_from_linear
+from .camera import Camera
 from .grids import Grid, parse_grid
 from .lights import Lighting, parse_lights
 from .material import Material

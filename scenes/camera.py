@@ -1,36 +1,11 @@
-"""The camera: how it frames a bounding sphere, and how it projects."""
+"""The camera: how it frames a bounding sphere."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .errors import EigenposeError
-from .limits import MAX_IMAGE_SIDE, check_limit
-
-
-@dataclass(frozen=True)
-class Lens:
-    """A projection in OpenCV's axes, with pixel centres at whole numbers.
-
-    A point lands at `K @ (x, y, z)` divided by z or, if orthographic, at `K @ (x, y, 1)`.
-    """
-
-    width: int
-    height: int
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-    orthographic: bool = False
-
-    @property
-    def K(self) -> np.ndarray:
-        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
-
-    def project(self, points: np.ndarray) -> np.ndarray:
-        """Pixel positions (..., 2) of points (..., 3) in the camera's frame."""
-        plane = points[..., :2] if self.orthographic else points[..., :2] / points[..., 2:]
-        return plane * (self.fx, self.fy) + (self.cx, self.cy)
+from ..core import EigenposeError, Lens
+from ..core.limits import MAX_IMAGE_SIDE, check_limit
 
 
 @dataclass(frozen=True)

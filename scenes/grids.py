@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .errors import EigenposeError
-from .limits import MAX_IMAGES, check_limit
+from ..core import EigenposeError
+from ..core.limits import MAX_IMAGES, check_limit
 from .rotations import object_from_grid, rotation_from_angles
 
 RING_COLATITUDE_DEG = 60.0

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .errors import EigenposeError
+from ..core import EigenposeError
+from ..core.limits import MAX_LIGHTS_AT_ONCE, check_limit
 from .grids import SPHERE_KINDS, Grid, parse_grid
-from .limits import MAX_LIGHTS_AT_ONCE, check_limit
 from .rotations import OPENCV_FROM_OPENGL
 
 LIGHT_FRAMES = ("object", "camera")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .errors import EigenposeError
+from ..core import EigenposeError
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core import EigenposeError
 from .camera import Camera
-from .errors import EigenposeError
 from .material import Material
 from .model import Model
 from .readers import load_model

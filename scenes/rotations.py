@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .errors import EigenposeError
+from ..core import EigenposeError
 
 AXES = ("x", "y", "z")
 # Turns (right, up, towards the camera) into OpenCV's (right, down, forward), and back.

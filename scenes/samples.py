@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .color import linear_from_srgb
-from .errors import EigenposeError
+from ..core import EigenposeError
+from ..core.color import linear_from_srgb
 from .model import Model
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .camera import Camera, Lens
-from .errors import EigenposeError
+from ..core import EigenposeError, Lens
+from ..core.limits import MAX_IMAGES, MAX_SAMPLES, MAX_VIEW_VALUES, check_limit
+from .camera import Camera
 from .grids import Grid, between, grid_size, parse_grid
 from .lights import Lighting, parse_lights
-from .limits import MAX_IMAGES, MAX_SAMPLES, MAX_VIEW_VALUES, check_limit
 from .material import Material
 from .model import Model
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .errors import EigenposeError
+from ..core import EigenposeError
 from .options import OPTIONS, parse_option
 from .samples import PREFIX
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .color import DEFAULT_COLOR
+from ..core.color import DEFAULT_COLOR
 from .model import Model, Texture
 from .normals import shading_normals
 from .topology import distinct_faces, weld, wind

@@ -15,7 +15,7 @@ from typing import Any
 
 
 def _run(args: argparse.Namespace) -> Any:
-    from ..scenes import EigenposeError
+    from ..core import EigenposeError
     from ..scenes.blender import read_open_scene, read_with_blender
     from ..scenes.scene_file import read_scene_file
     from .commands import render

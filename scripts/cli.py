@@ -16,11 +16,15 @@ from .commands import Outcome
 COMMANDS = {
     "run": "render a model, build its eigenspace, test it on unseen views and write a report",
     "render": "ray-trace a model, a folder of models or a scene file into a dataset",
+    "generate": "make cluttered, labelled training scenes of several models",
     "import": "make a dataset from a folder of images with known poses",
     "build": "compute the eigenspace of one or more datasets",
     "estimate": "find the object's pose in images",
     "evaluate": "measure an eigenspace's pose error on a dataset",
-    "export": "write a dataset as PNG files, a BOP set or a NeRF set",
+    "compare": "test several eigenspaces on the same unseen views",
+    "detect": "find models and their poses in ordinary photographs",
+    "track": "follow models through a video",
+    "export": "write a dataset as PNG files, or as a BOP, NeRF, COCO or YOLO set",
     "report": "write an eigenspace's HTML report",
     "info": "describe a model, a dataset or an eigenspace",
     "reproduce": "rerun the published experiments on a folder of models",
@@ -74,7 +78,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def execute(run: Callable[[argparse.Namespace], Outcome], args: argparse.Namespace) -> int:
     """Run a command, print its outcome or its error, and return the exit status."""
-    from ..scenes import EigenposeError
+    from ..core import EigenposeError
 
     try:
         with warnings.catch_warnings(), _stdout_to_stderr():

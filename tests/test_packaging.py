@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-PACKAGES = ["scenes", "render", "decomposition", "scripts"]
+PACKAGES = ["core", "scenes", "render", "alignment", "decomposition", "detection", "scripts"]
 
 
 def test_a_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...scenes import EigenposeError, Grid
+from ...core import EigenposeError
+from ...scenes import Grid
 from .transforms import FourierTransform, Transform, transform_for
 
 

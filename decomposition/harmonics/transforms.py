@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...scenes import EigenposeError, Grid, parse_grid
+from ...core import EigenposeError
+from ...scenes import Grid, parse_grid
 from .functions import (
     circular_harmonics,
     fourier_matrix,

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ...core import Lens
+from ...core.half import to_half, to_single
 from ...render import Dataset
-from ...render.half import to_half, to_single
-from ...scenes import Camera, Lens
+from ...scenes import Camera
 from ..matrix import in_parallel
 from ..normalize import grey, single
 from .appearance import FREQUENCIES, OUTLINE, describe

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...scenes import Lens
+from ...core import Lens
 from ..normalize import REACH, placements, reframe
 from .turning import facing
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...scenes import Lens
+from ...core import Lens
 from ..keyviews.appearance import blurred
 
 _WEIGHTS = np.array([2.0, 2.0])  # of the logarithms of the misfits of outline and shading

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...render.image_files import open_image, read_picture
-from ...scenes import EigenposeError, srgb_from_linear
+from ...core import EigenposeError, srgb_from_linear
+from ...core.image_files import open_image, read_picture
 from ..eigenspace import Eigenspace
 from .results import Estimate
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...render.photographs import Photograph, pick_object, read_mask, read_photograph
-from ...scenes import Camera, EigenposeError, Lens
+from ...core import EigenposeError, Lens
+from ...core.photographs import Photograph, pick_object, read_mask, read_photograph
+from ...scenes import Camera
 from ...scenes.options import parse_option
 from ..eigenspace import Eigenspace
 from .estimator import Estimator, Query

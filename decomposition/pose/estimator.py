@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...render.photographs import Photograph
-from ...scenes import EigenposeError, Lens
+from ...core import EigenposeError, Lens
+from ...core.photographs import Photograph
 from ...scenes.rotations import object_from_grid
 from ..eigenspace import Eigenspace
 from ..keyviews.appearance import describe_queries

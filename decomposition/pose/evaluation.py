@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ...core import EigenposeError, EigenposeWarning
+from ...core.photographs import Photograph
 from ...render import Dataset
-from ...render.photographs import Photograph
-from ...scenes import EigenposeError, EigenposeWarning, angle_between_deg
+from ...scenes import angle_between_deg
 from ..eigenspace import Eigenspace
 from ..keyviews.keys import object_centers
 from ..training import TrainingSet

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...scenes import Lens, angle_between_deg
+from ...core import Lens
+from ...scenes import angle_between_deg
 from ..keyviews.keys import KeyViews
 from ..keyviews.sight import Sight
 from ..keyviews.turning import OPTICAL_AXIS, facing

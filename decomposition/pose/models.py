@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...scenes import EigenposeError, Model, load_model
+from ...core import EigenposeError
+from ...scenes import Model, load_model
 from ..training import TrainingSet
 
 if TYPE_CHECKING:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core import Lens
 from ...render.direct import DirectEngine
 from ...render.engine import Shots
-from ...scenes import Lens, Material, Model, Scene
+from ...scenes import Material, Model, Scene
 from ..keyviews.turning import turned
 from .comparison import Render, compare
 from .fits import Fit, chance, distinct_fits

@@ -1,8 +1,8 @@
 """Fitting queries on the manifold of key views, by Gauss-Newton from several starting poses."""
 
 import numpy as np
-from numba import njit
 
+from ...core.compiling import fast
 from ..keyviews.appearance import FREQUENCIES, RINGS, SHADING
 from ..keyviews.keys import KeyViews
 
@@ -67,7 +67,7 @@ def _fit_layer(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     )
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@fast
 def _fill_grams(
     keys: np.ndarray,
     queries: np.ndarray,

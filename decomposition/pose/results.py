@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...scenes import Lens
+from ...core import Lens
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...scenes import EigenposeWarning
+from ...core import EigenposeWarning
 from .rules import StoppingRule
 
 # V -> (A V, A^T A V)

@@ -5,7 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ...scenes import EigenposeError
+from ...core import EigenposeError
 
 _TIE = 0.01  # rolled views give pairs of eigenvalues that the square raster splits by less
 _ROUNDING = 2e-6  # of an energy summed from single-precision products

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...scenes import Lens
+from ...core import Lens
 from ...scenes.rotations import OPENCV_FROM_OPENGL
 
 Window = tuple[slice, slice]  # rows, columns

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ...scenes import Material, Texture, linear_from_srgb
+from ...core import linear_from_srgb
+from ...core.color import LUMINANCE
+from ...scenes import Material, Texture
 from ...scenes.blender.api import bpy
-from ...scenes.color import LUMINANCE
 from ...scenes.surface import Surface
 from .engine import Setup
 from .nodes import Graph, Number

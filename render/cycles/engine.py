@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...scenes import EigenposeError, Material, Scene
+from ...core import EigenposeError
+from ...core.workers import thread_count
+from ...scenes import Material, Scene
 from ...scenes.blender import native_scene
 from ...scenes.blender.native import BlenderModel, NativeScene
 from ...scenes.blender.pool import borrow_blender
 from ...scenes.blender.process import BlenderProcess, running_executable
 from ...scenes.surface import Surface, prepare_surface
 from ..engine import Frames, Shots
-from ..workers import thread_count
 
 _GPU = re.compile(r"(cuda|optix|hip|oneapi|metal)(:[0-9]{1,3})?")
 _MAX_BOUNCES = 128

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ...scenes import EigenposeError
+from ...core import EigenposeError
 from ...scenes.blender.api import bpy
 
 _GLASS_SURFACES = 8

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...scenes import Lens
+from ...core import Lens
+from ...core.color import LUMINANCE
 from ...scenes.blender.api import bpy
 from ...scenes.blender.native import NativeScene
-from ...scenes.color import LUMINANCE
 from .camera import Window, aim, frame_window
 from .cook_torrance import cook_torrance_mesh, tell_light
 from .engine import Setup

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .kernels import at, f32, inline
+from ...core.compiling import at, f32, inline
 
 CLUSTER = 16  # faces
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from ...scenes import EigenposeError, Lens, Scene
+from ...core import EigenposeError, Lens
+from ...scenes import Scene
 from ...scenes.surface import prepare_surface
 from ..engine import Frames, Shots
 from . import raster

@@ -1,23 +1,8 @@
-"""How the engine's loops are compiled, and the memory layout that they share."""
-
-from collections.abc import Callable
-from typing import Any
+"""The memory layout that the engine's loops share."""
 
 import numpy as np
-from numba import njit
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-# `exact` keeps IEEE arithmetic, so that two triangles compute their shared edge alike and leave
-# no crack. `fast` lets LLVM reorder and fuse, for shading.
-exact: Decorator = njit(nogil=True, cache=True, error_model="numpy")
-fast: Decorator = njit(nogil=True, cache=True, error_model="numpy", fastmath=True)
-_INLINE: dict[str, Any] = {"forceinline": True, "_nrt": False}
-inline: Decorator = njit(error_model="numpy", **_INLINE)
-
-f32: Any = np.float32
-# Numba tests every signed index for wrap-around; an unsigned one costs nothing.
-at: Any = np.uint64
+from ...core.compiling import at, inline
 
 # Visible points are kept in blocks: BLOCK values of one field, then of the next. Constant
 # offsets let LLVM vectorise a loop over a block without checking for overlap.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...scenes.color import LUMINANCE
+from ...core.color import LUMINANCE
 from ...scenes.surface import Surface
 from .culling import CLUSTER, pack_clusters, spatial_order
 from .textures import Textures, pack_textures, texture_detail

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...scenes.color import LUMINANCE
+from ...core.color import LUMINANCE
+from ...core.compiling import at, f32, fast, inline
 from .kernels import (
     BLOCK,
     BLOCK_SIZE,
@@ -11,10 +12,6 @@ from .kernels import (
     FACE_NORMAL,
     NORMAL,
     POSITION,
-    at,
-    f32,
-    fast,
-    inline,
     load3,
     slot,
     store3,

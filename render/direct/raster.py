@@ -11,8 +11,9 @@ from math import gcd
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from ...core.compiling import at, exact, f32, inline
 from .culling import add_facing, may_face
-from .kernels import at, corners, exact, f32, inline
+from .kernels import corners
 
 EMPTY = np.iinfo(np.int64).max
 LANES = 16  # scan lines taken at once

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...core.compiling import at, f32, fast, inline
 from .kernels import (
     BLOCK,
     BLOCK_SIZE,
@@ -12,10 +13,6 @@ from .kernels import (
     NORMAL,
     POSITION,
     SPECULAR,
-    at,
-    f32,
-    fast,
-    inline,
     load3,
     slot,
     store3,

@@ -7,8 +7,9 @@ wherever they fall, and are settled by one look-up; the rest are tested against 
 
 import numpy as np
 
+from ...core.compiling import at, exact, f32, inline
 from .culling import add_facing, may_face
-from .kernels import BLOCK, DIFFUSE, IN_LIGHT, at, corners, exact, f32, inline, load3, slot
+from .kernels import BLOCK, DIFFUSE, IN_LIGHT, corners, load3, slot
 
 _POINTS_PER_CELL = 4.0
 _MOST_CELLS = 512  # a side

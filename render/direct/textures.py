@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.color import LINEAR_FROM_BYTE, LUMINANCE
+from ...core.compiling import at, f32, fast, inline
 from ...scenes import Texture
-from ...scenes.color import LINEAR_FROM_BYTE, LUMINANCE
-from .kernels import at, f32, fast, inline
 
 N_LEVELS = 16
 _WRAPS = ("repeat", "clamp", "mirror")

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ...scenes import EigenposeError
+from ...core import EigenposeError
 from ...scenes.readers import metres_per
 from ..dataset import Dataset, open_dataset
 from .folder import export_folder

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...scenes import EigenposeError, Lens, Model, Scene
-from ..image_files import encode_png
+from ...core import EigenposeError, Lens
+from ...core.image_files import encode_png
+from ...scenes import Model, Scene
 from .folder import write_json
 from .mesh import diameter, write_ply
 from .pixels import Source

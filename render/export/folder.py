@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ...scenes import EigenposeError
+from ...core import EigenposeError
 
 MANIFEST = "eigenpose-export.json"
 _FORMAT = "eigenpose-export"

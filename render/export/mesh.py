@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...scenes import srgb_from_linear
+from ...core import srgb_from_linear
 from ..dataset import Dataset
 
 _MOST_DIAMETER_POINTS = 20_000

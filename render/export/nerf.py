@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...scenes import EigenposeError, EigenposeWarning, Lens
+from ...core import EigenposeError, EigenposeWarning, Lens
+from ...core.image_files import encode_png
 from ...scenes.rotations import OPENCV_FROM_OPENGL
 from ..dataset import Dataset
-from ..image_files import encode_png
 from .folder import write_json
 from .mesh import write_ply
 from .pixels import Source

@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ...scenes import EigenposeError, Lens, linear_from_srgb, srgb_from_linear
+from ...core import EigenposeError, Lens, linear_from_srgb, srgb_from_linear
+from ...core.image_files import list_images, read_picture
+from ...core.workers import run_tasks
 from ..dataset import Dataset
-from ..image_files import list_images, read_picture
-from ..workers import run_tasks
 
 Result = TypeVar("Result")
 _BACKGROUND_MARGIN = 1.5  # backgrounds are scaled to this many frames, so that crops differ

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..image_files import encode_png
-from ..pose_table import PoseTable, write_pose_table
+from ...core.image_files import encode_png
+from ..importing.pose_table import PoseTable, write_pose_table
 from .mesh import write_ply
 from .pixels import Source
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import EigenposeError, EigenposeWarning
+from ...core import EigenposeError, EigenposeWarning
 from .api import bpy
 from .native import Instance
 from .reading import Request

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..color import DEFAULT_COLOR
-from ..errors import EigenposeError
-from ..limits import MAX_TRIANGLES, check_limit
+from ...core import EigenposeError
+from ...core.color import DEFAULT_COLOR
+from ...core.limits import MAX_TRIANGLES, check_limit
 from ..model import Model, Wrap
 from .api import bpy
 from .baking import bake

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import EigenposeError
+from ...core import EigenposeError
 from ..readers import load_model
 from .api import bpy
 

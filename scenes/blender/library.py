@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import EigenposeWarning
+from ...core import EigenposeWarning
 from ..readers.textures import find_file
 from .api import bpy
 from .reading import Request

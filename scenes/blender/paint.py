@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..color import srgb_from_linear
-from ..limits import MAX_TEXTURE_SIDE, check_limit
+from ...core.color import srgb_from_linear
+from ...core.limits import MAX_TEXTURE_SIDE, check_limit
 from ..model import Texture, Wrap
 from .api import bpy, mathutils
 

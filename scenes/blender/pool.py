@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..errors import EigenposeError
+from ...core import EigenposeError
 from .process import BlenderProcess
 
 _KEPT_SECONDS = 30

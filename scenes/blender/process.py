@@ -19,7 +19,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ..errors import EigenposeError, EigenposeWarning
+from ...core import EigenposeError, EigenposeWarning
 
 _GREETING = b"eigenpose is listening\n"
 _LIBRARIES = "libx11-6 libxi6 libxxf86vm1 libxfixes3 libxrender1 libxkbcommon0 libsm6 libgl1"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import EigenposeError
+from ...core import EigenposeError
 from ..model import Model
 from .native import BlenderModel, NativeScene
 from .pool import borrow_blender

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import EigenposeError
+from ...core import EigenposeError
 from ..model import Model
 from ..samples import PREFIX, sample_model
 from .assembly import check_triangles, in_metres

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..color import DEFAULT_COLOR
-from ..limits import MAX_TRIANGLES, check_limit
+from ...core.color import DEFAULT_COLOR
+from ...core.limits import MAX_TRIANGLES, check_limit
 from ..model import Model, Texture
 
 

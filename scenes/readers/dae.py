@@ -11,7 +11,7 @@ import numpy as np
 from collada.lineset import LineSet
 from lxml import etree  # type: ignore
 
-from ..color import linear_from_srgb
+from ...core.color import linear_from_srgb
 from ..model import Model
 from .assembly import Finish, assemble, in_metres, painted
 from .polygons import triangulate

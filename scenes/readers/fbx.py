@@ -9,7 +9,7 @@ import sys
 import warnings
 from pathlib import Path
 
-from ..errors import EigenposeWarning
+from ...core import EigenposeWarning
 from ..model import Model
 
 # The child imports this very copy of eigenpose, with the caller's libraries.

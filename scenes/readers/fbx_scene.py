@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import ufbx
 
-from ..color import linear_from_srgb
-from ..errors import EigenposeWarning
+from ...core import EigenposeWarning
+from ...core.color import linear_from_srgb
 from ..model import Model, Wrap
 from .assembly import Finish, assemble, check_triangles, in_metres, painted
 from .polygons import triangulate

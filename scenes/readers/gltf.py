@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pygltflib import GLTF2, Sampler
 
-from ..errors import EigenposeError
+from ...core import EigenposeError
 from ..model import Model, Texture, Wrap
 from .assembly import Finish, assemble, check_triangles, painted
 from .gltf_data import Data, embedded, extension

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import EigenposeError
+from ...core import EigenposeError
 from .textures import find_file
 
 _DTYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import EigenposeError
-from ..limits import MAX_TEXTURE_SIDE, check_limit
+from ...core import EigenposeError
+from ...core.limits import MAX_TEXTURE_SIDE, check_limit
 from ..model import Texture, Wrap
 
 Pixels = Callable[[], np.ndarray]  # waits for an image, (height, width, 3) uint8

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from trimesh.exchange.obj import load_obj, parse_mtl
 
-from ..color import linear_from_srgb
+from ...core.color import linear_from_srgb
 from ..model import Model
 from .assembly import Finish, assemble, check_triangles, painted
 from .polygons import triangulate

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from plyfile import PlyData, PlyElementParseError, PlyListProperty
 
-from ..color import linear_from_srgb
+from ...core.color import linear_from_srgb
 from ..model import Model
 from .assembly import Finish, check_triangles, painted
 from .polygons import strip_triangles, triangulate

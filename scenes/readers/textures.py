@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..errors import EigenposeWarning
+from ...core import EigenposeWarning
 from ..model import Texture, Wrap
 from .images import Decoding, Pixels, decode
 

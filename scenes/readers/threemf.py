@@ -10,7 +10,7 @@ import numpy as np
 from lxml import etree  # type: ignore
 from trimesh.exchange.threemf import load_3MF, root_model_path
 
-from ..color import linear_from_srgb
+from ...core.color import linear_from_srgb
 from ..model import Model, Wrap
 from .assembly import Finish, assemble, in_metres, painted
 from .polygons import check_indices

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ...scenes import EigenposeError
+from ...core import EigenposeError
 from . import Outcome
 
 _PACKAGES = ("scenes", "render", "decomposition", "scripts")

@@ -33,7 +33,7 @@ def _model(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _dataset(path: Path) -> dict[str, Any]:
-    from ...render.store import Store
+    from ...render.dataset.store import Store
 
     store = Store(path)
     attrs, images = store.attrs, store.arrays["images"]

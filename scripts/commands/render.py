@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ...scenes import EigenposeError, Model, find_models, make_scene, read_scene_file
+from ...core import EigenposeError
+from ...scenes import Model, find_models, make_scene, read_scene_file
 from ...scenes.options import OPTIONS
 from . import Outcome
 

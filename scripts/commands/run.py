@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...scenes import EigenposeError, make_scene
+from ...core import EigenposeError
+from ...scenes import make_scene
 from . import Outcome, build
 from .render import MODEL_HELP, add_scene_arguments, models_and_options
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ...core import EigenposeError
 from ...decomposition import Eigenspace, load_eigenspace
 from ...decomposition.pose import Evaluation
 from ...render import Dataset
-from ...scenes import EigenposeError
 from . import failure_figures, training_figures
 from .evidence import Trial, run_trial, training_dataset
 from .figure import Figure

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ...core import EigenposeError
+from ...core.color import DEFAULT_COLOR
 from ...decomposition import Eigenspace, build_eigenspace, illumination_manifolds, overlap_test
 from ...decomposition.manifolds import Overlap, squared_distances
 from ...decomposition.pose import Evaluation, evaluate
@@ -17,7 +19,6 @@ from ...render import Dataset, open_dataset, render_dataset
 from ...scenes import (
     Camera,
     CyclesSettings,
-    EigenposeError,
     Material,
     Model,
     Scene,
@@ -26,7 +27,6 @@ from ...scenes import (
     parse_grid,
     rotation_from_angles,
 )
-from ...scenes.color import DEFAULT_COLOR
 from ...scenes.scene import PASSES
 from .figure import some
 

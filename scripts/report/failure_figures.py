@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ...core import srgb_from_linear
 from ...decomposition import Eigenspace
 from ...decomposition.pose.search import TrainingPoints
 from ...render import Dataset
-from ...scenes import angle_between_deg, angles_from_rotation, srgb_from_linear
+from ...scenes import angle_between_deg, angles_from_rotation
 from .charts import Chart, linear_axis, log_axis, sphere_map
 from .evidence import RIGHT_DEG, Trial, image_poses
 from .figure import Figure, Tile, item_picture, picture, some

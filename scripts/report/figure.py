@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...render.image_files import encode_png
-from ...scenes import srgb_from_linear
+from ...core import srgb_from_linear
+from ...core.image_files import encode_png
 
 _PICTURE_SIDE = 160
 _UNLIT = 0.012

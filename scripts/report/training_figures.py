@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ...core import srgb_from_linear
 from ...decomposition import Eigenspace, power_spectrum
 from ...decomposition.training import TrainingSet
 from ...render import Dataset
-from ...scenes import angles_from_rotation, srgb_from_linear
+from ...scenes import angles_from_rotation
 from .charts import Chart, linear_axis, log_axis
 from .evidence import image_poses, overlaps
 from .figure import Figure, Tile, cloud, item_picture, picture, signed_picture, some

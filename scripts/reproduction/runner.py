@@ -7,8 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ...render.workers import progress
-from ...scenes import EigenposeError, EigenposeWarning, find_models, load_model
+from ...core import EigenposeError, EigenposeWarning
+from ...core.workers import progress
+from ...scenes import find_models, load_model
 from .lighting import lighting
 from .poses import grids, so3, sphere
 from .setup import PUBLISHED_SIZE, Figures, Setup

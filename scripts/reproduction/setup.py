@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ...core import EigenposeWarning
 from ...decomposition import Decomposition, Normalization, decompose
 from ...render import render_dataset
-from ...scenes import EigenposeWarning, Model, make_scene
+from ...scenes import Model, make_scene
 
 Figures = dict[str, Any]  # by label: a number, None where a target was out of reach, or a curve
 

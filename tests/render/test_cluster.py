@@ -73,7 +73,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(cli, cluster, tmp
 
 
 def test_a_scheduler_that_does_not_answer_is_named(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("eigenpose.render.workers._CONNECT_S", 0.5)
+    monkeypatch.setattr("eigenpose.core.workers._CONNECT_S", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

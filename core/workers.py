@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from ..scenes import EigenposeError
+from .errors import EigenposeError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from eigenpose.core.image_files import encode_png, natural_key
+from eigenpose.core.photographs import pick_object, read_photograph
 from eigenpose.render import render_dataset
-from eigenpose.render.image_files import encode_png, natural_key
-from eigenpose.render.photographs import pick_object, read_photograph
 from eigenpose.scenes import EigenposeError, make_scene
 
 Y, X = np.mgrid[:90, :120]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..scenes import EigenposeError
-from .dataset import Dataset
-from .half import to_half
+from ...core import EigenposeError
+from ...core.half import to_half
+from ...core.workers import run_tasks
 from .layout import Layout, chunk_slices
+from .reading import Dataset
 from .store import Store
-from .workers import run_tasks
 from .writing import check_disk_space, claim_store
 
 Produce = Callable[[slice], dict[str, np.ndarray]]

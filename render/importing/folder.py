@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..scenes import EigenposeError, Grid, Lens, angles_from_rotation, parse_grid
-from ..scenes.color import LUMINANCE
-from ..scenes.grids import grid_size
-from .dataset import Dataset
-from .export.folder import read_manifest
-from .filling import fill_dataset
-from .image_files import list_images, read_picture
-from .layout import Layout, chunk_slices
-from .photographs import read_photograph
+from ...core import EigenposeError, Lens
+from ...core.color import LUMINANCE
+from ...core.image_files import list_images, read_picture
+from ...core.photographs import read_photograph
+from ...core.workers import run_tasks
+from ...scenes import Grid, angles_from_rotation, parse_grid
+from ...scenes.grids import grid_size
+from ..dataset import Dataset
+from ..dataset.filling import fill_dataset
+from ..dataset.layout import Layout, chunk_slices
+from ..dataset.store import read_attributes
+from ..export.folder import read_manifest
 from .pose_table import PoseTable, read_pose_table
-from .store import read_attributes
-from .workers import run_tasks
 
 # A camera's full resolution would cost 25 MB a view, and an eigenspace uses none of it.
 DEFAULT_LONGEST_SIDE = 1024

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..scenes import EigenposeError, linear_from_srgb, srgb_from_linear
+from .color import linear_from_srgb, srgb_from_linear
+from .errors import EigenposeError
 from .image_files import read_picture
 
 # Levels are sRGB, from 0 to 255.

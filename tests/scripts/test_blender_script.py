@@ -21,7 +21,7 @@ SCRIPT = blender_render.__file__
 SMALL = ["--views", "ring:3", "--size", "24"]
 PRELUDE = f"""
 import sys
-sys.path.append({str(Path(__file__).parent)!r})
+sys.path.append({str(Path(__file__).parents[1])!r})
 import bpy, blender_scenes
 bpy.ops.wm.read_factory_settings(use_empty=True)
 """

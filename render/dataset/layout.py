@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..scenes import Lens, Model
+from ...core import Lens
+from ...scenes import Model
 
 FORMAT = "eigenpose-dataset"
 FORMAT_VERSION = 1

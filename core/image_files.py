@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..scenes import EigenposeError, linear_from_srgb
-from ..scenes.limits import check_limit
+from .color import linear_from_srgb
+from .errors import EigenposeError
+from .limits import check_limit
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..scenes import Grid, Lens, Model, parse_grid
+from ...core import Lens
+from ...scenes import Grid, Model, parse_grid
 from .layout import VIEW_ARRAYS, chunk_slices
 from .store import Store
 

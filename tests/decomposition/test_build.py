@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 
 from eigenpose.decomposition import build_eigenspace, load_eigenspace, matrix, power_spectrum
 from eigenpose.decomposition.build import METHODS
-from eigenpose.render import layout, render_dataset
+from eigenpose.render import render_dataset
+from eigenpose.render.dataset import layout
 from eigenpose.scenes import make_scene
 
 

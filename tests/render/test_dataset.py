@@ -8,8 +8,8 @@ import pytest
 import xarray
 import zarr
 
+from eigenpose.core.half import to_half, to_single
 from eigenpose.render import open_dataset, render_dataset
-from eigenpose.render.half import to_half, to_single
 from eigenpose.scenes import make_scene
 
 OPTIONS = dict(views="ring:3", lights="healpix:1", size="20x16", color=True, passes="depth,normals")
@@ -49,7 +49,7 @@ def test_indexing_goes_through_the_lights_of_each_view(stored):
 
 
 def test_a_version_1_dataset_opens_whole():
-    dataset = open_dataset(Path(__file__).parent / "formats" / "version1.zarr")
+    dataset = open_dataset(Path(__file__).parents[1] / "formats" / "version1.zarr")
     assert dataset.attrs["format_version"] == 1 and dataset.grid.spec == "ring:4"
     assert dataset.read("images").shape == (4, 1, 16, 16) and len(dataset.model().faces) == 4
     # It shows the tetrahedron with corners at the origin and at 1, 2 and 3 along the axes.
@@ -87,7 +87,7 @@ def test_chunks_stay_large_and_change_no_pixel_whatever_the_number_of_rolls(view
     scene = make_scene("sample:bracket", views=views, size=32)
     whole = render_dataset(scene)
     for ideal in (5, 7, 16):
-        monkeypatch.setattr("eigenpose.render.layout._CHUNK_VALUES", ideal * 32 * 32)
+        monkeypatch.setattr("eigenpose.render.dataset.layout._CHUNK_VALUES", ideal * 32 * 32)
         cut = render_dataset(scene)
         assert ideal / 2 < cut.views_per_chunk <= 2 * ideal
         assert np.array_equal(cut.read("images"), whole.read("images"))

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..scenes import EigenposeError
+from ...core import EigenposeError
 from .layout import AXES, Layout
 from .store import Store, create_array, read_attributes
 

@@ -9,7 +9,7 @@ from eigenpose.decomposition import build_eigenspace, estimate, evaluate, load_e
 from eigenpose.render import render_dataset
 from eigenpose.scenes import EigenposeError, load_model, make_scene
 
-VERSION_1 = Path(__file__).parent / "formats" / "version1.npz"
+VERSION_1 = Path(__file__).parents[1] / "formats" / "version1.npz"
 
 
 @pytest.fixture(scope="module")

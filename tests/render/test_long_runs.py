@@ -250,7 +250,7 @@ def test_a_newer_format_is_refused_by_name(cli, small):
 
 @pytest.mark.filterwarnings("ignore:Consolidated")  # threads undo each other's filters
 def test_shards_that_race_to_replace_a_dataset_lose_none_of_their_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("eigenpose.render.layout._CHUNK_VALUES", 64)
+    monkeypatch.setattr("eigenpose.render.dataset.layout._CHUNK_VALUES", 64)
     model, path = load_model("sample:bracket"), tmp_path / "a.zarr"
     for turn in range(12):
         scene = make_scene(model, views="random:6", size=8, seed=turn)

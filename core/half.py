@@ -7,6 +7,8 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
+from .compiling import exact
+
 HALF_MAX = np.float32(65504)
 
 
@@ -38,13 +40,13 @@ def single_from_half(bits: Any) -> Any:
     return _widen(bits)  # pyright: ignore[reportCallIssue]
 
 
-@njit(nogil=True, cache=True)
+@exact
 def _narrow_all(values: np.ndarray, bits: np.ndarray) -> None:
     for i in range(len(values)):
         bits[i] = half_from_single(values[i])
 
 
-@njit(nogil=True, cache=True)
+@exact
 def _widen_all(bits: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(bits)):
         values[i] = single_from_half(bits[i])

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..scenes import EigenposeError
+from ...core import EigenposeError
+from ...core.workers import run_tasks
 from .layout import AXES, FORMAT, FORMAT_VERSION, VIEW_ARRAYS, chunk_slices
-from .workers import run_tasks
 
 _CURE = "Run the command that made it again: it redoes only what is missing."
 

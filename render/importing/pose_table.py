@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..scenes import EigenposeError, rotation_from_angles
-from ..scenes.grids import RING_COLATITUDE_DEG
+from ...core import EigenposeError
+from ...scenes import rotation_from_angles
+from ...scenes.grids import RING_COLATITUDE_DEG
 
 MATRIX = tuple(f"r{row}{column}" for row in "123" for column in "123")
 QUATERNION = ("qw", "qx", "qy", "qz")

@@ -1,0 +1,1 @@
+"""Whole photographs and videos to poses."""

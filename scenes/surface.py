@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.color import DEFAULT_COLOR
-from .model import Model, Texture
+from .model import Model, Parameter, Texture
 from .normals import shading_normals
 from .topology import distinct_faces, weld, wind
 
@@ -31,6 +31,9 @@ class Surface:
     textures: tuple[Texture, ...]
     center: np.ndarray  # (3,) in the object frame
     radius: float
+    roughness: Parameter | None = None  # as in `Model`, on these faces
+    metalness: Parameter | None = None
+    has_colors: bool = True  # as in `Model`
 
 
 def _paint(model: Model, sources: np.ndarray, corners: np.ndarray) -> list[np.ndarray]:
@@ -69,14 +72,16 @@ def prepare_surface(model: Model) -> Surface:
 
     turned = (twin >= 0) & (faces[:, 1] != welded[first, 1])
     front, back = np.where(turned, twin, first), np.where(turned, first, twin)
-    paint = _paint(model, front, _corners(welded, front, faces))
-    arrays = [faces, normals, closed, *paint]
+    corners = _corners(welded, front, faces)
+    paint = _paint(model, front, corners)
+    arrays = [faces, normals, closed, *paint, corners]
     if not has_area.all():
         arrays = [array[has_area] for array in arrays]
 
     # A sheet with another colour on its back gets a lining just behind it.
     sheet = np.flatnonzero((back >= 0) & ~closed & has_area)
-    behind = _paint(model, back[sheet], _corners(welded, back[sheet], faces[sheet]))
+    corners = _corners(welded, back[sheet], faces[sheet])
+    behind = _paint(model, back[sheet], corners)
     lined = (behind[0] != paint[0][sheet]).any(axis=(1, 2)) | (behind[2] != paint[2][sheet])
     lined |= (behind[2] >= 0) & (behind[1] != paint[1][sheet]).any(axis=(1, 2))
     if lined.any():
@@ -84,11 +89,17 @@ def prepare_surface(model: Model) -> Surface:
         lining = (points[faces[sheet]] - _LINING_GAP * normals[sheet])[:, ::-1].reshape(-1, 3)
         new_faces = len(points) + np.arange(len(lining), dtype=np.int32).reshape(-1, 3)
         added = [new_faces, -normals[sheet, ::-1], np.ones(len(sheet), bool)]
-        added += [colors[:, ::-1], uv[:, ::-1], ids]
+        added += [colors[:, ::-1], uv[:, ::-1], ids, corners[lined, ::-1]]
         arrays = [np.concatenate(pair) for pair in zip(arrays, added, strict=True)]
         points = np.concatenate([points, lining])
 
+    *arrays, corners = arrays
+    roughness, metalness = (
+        parameter and parameter.resampled(corners[:, 0] // 3, lambda uv: uv.reshape(-1, 2)[corners])
+        for parameter in (model.roughness, model.metalness)
+    )
     faces, normals, closed, colors, uv, ids = arrays
     return Surface(
-        points, faces, normals, closed, colors, uv, ids, model.textures, model.center, model.radius
+        *(points, faces, normals, closed, colors, uv, ids, model.textures),
+        *(model.center, model.radius, roughness, metalness, model.has_colors),
     )

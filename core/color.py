@@ -1,5 +1,7 @@
 """Colour conventions: 8-bit values are sRGB, everything else is linear light."""
 
+from functools import reduce
+
 import numpy as np
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # Rec. 709, on linear RGB
@@ -19,6 +21,22 @@ def srgb_from_linear(linear: np.ndarray) -> np.ndarray:
     value = np.clip(np.asarray(linear, np.float32), 0, 1)
     encoded = np.where(value <= 0.0031308, 12.92 * value, 1.055 * value ** (1 / 2.4) - 0.055)
     return np.rint(255 * encoded).astype(np.uint8)
+
+
+def as_linear(pixels: np.ndarray) -> np.ndarray:
+    """Linear float32, from uint8 sRGB or from linear floats."""
+    return linear_from_srgb(pixels) if pixels.dtype == np.uint8 else np.asarray(pixels, np.float32)
+
+
+def as_srgb(pixels: np.ndarray) -> np.ndarray:
+    """uint8 sRGB, from itself or from linear floats."""
+    return pixels if pixels.dtype == np.uint8 else srgb_from_linear(pixels)
+
+
+def brightest(image: np.ndarray) -> np.ndarray:
+    """The largest channel (y, x) of a grey or colour image."""
+    # Much quicker than max(axis=2), which loops over three values at a time.
+    return image if image.ndim == 2 else reduce(np.maximum, np.moveaxis(image, 2, 0))
 
 
 LINEAR_FROM_BYTE = linear_from_srgb(np.arange(256) / 255)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core import EigenposeError, Lens
-from ...core.photographs import Photograph, pick_object, read_mask, read_photograph
+from ...core import EigenposeError, Lens, load_capture
+from ...core.photographs import cut_out
 from ...scenes import Camera
 from ...scenes.options import parse_option
 from ..eigenspace import Eigenspace
@@ -45,7 +45,7 @@ def estimate(
     def read(index: int) -> Query:
         picture, mask = pictures[index], covers[index % len(covers)]
         name = str(picture) if isinstance(picture, str | Path) else f"image {index}"
-        photograph = _photograph(picture, mask, name)
+        photograph = cut_out(load_capture(picture, mask=mask, name=name))
         if (area := np.count_nonzero(photograph.mask)) < _FEWEST_PIXELS:
             raise EigenposeError(
                 f"The object in {name} covers only {area} pixels; photograph it from closer."
@@ -62,12 +62,6 @@ def _as_list(given: Any) -> Sequence[Any]:
     if isinstance(given, np.ndarray):
         return [given] if given.ndim < 3 or given.shape[2:] in ((1,), (3,), (4,)) else list(given)
     return [given] if given is None or isinstance(given, str | Path) else list(given)
-
-
-def _photograph(image: Image, mask: Image | None, name: str) -> Photograph:
-    if isinstance(image, str | Path):
-        return read_photograph(image, mask)
-    return pick_object(image, read_mask(mask) if isinstance(mask, str | Path) else mask, name=name)
 
 
 def _pinhole(intrinsics: Any) -> tuple[float, float, float, float] | None:

@@ -4,14 +4,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from eigenpose.core import load_capture
 from eigenpose.core.image_files import encode_png, natural_key
-from eigenpose.core.photographs import pick_object, read_photograph
+from eigenpose.core.photographs import cut_out, read_photograph
 from eigenpose.render import render_dataset
 from eigenpose.scenes import EigenposeError, make_scene
 
 Y, X = np.mgrid[:90, :120]
 ELL = ((abs(X - 40) < 12) & (abs(Y - 45) < 30)) | ((abs(X - 60) < 30) & (abs(Y - 66) < 9))
 LINEAR_188 = 0.5029  # sRGB level 188
+
+
+def pick_object(image, mask=None):
+    return cut_out(load_capture(image, mask=mask))
 
 
 def save(path, pixels, **options):

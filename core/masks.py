@@ -1,0 +1,73 @@
+"""Masks as people and segmenters make them, brought to the share of each pixel that is covered."""
+
+import numpy as np
+
+from .color import brightest
+from .errors import EigenposeError
+
+# Partly covered pixels for each pixel of outline. An antialiased render has one or two.
+_SOFT_WIDTH = 4
+
+
+def coverage(mask: np.ndarray, name: str, lossy: bool = False) -> np.ndarray:
+    """Checked shares (y, x) from 0 to 1, whether the object is marked by True, 1 or 255.
+
+    A soft mask holds chances, not shares, and is cut halfway between its floor and its top.
+    """
+    mask = brightest(mask)
+    if not np.isfinite(top := mask.max()):
+        raise EigenposeError(f"{name} has values that are not finite numbers; mend them.")
+    if not top > 0:
+        raise EigenposeError(f"{name} is empty; the object must be in view, and white in a mask.")
+    already = mask.dtype.kind == "f" and 0.5 < top <= 1
+    shares = np.divide(mask, 1 if already else top, dtype=np.float32)
+    if partial := np.count_nonzero((shares != 0) & (shares != 1)):
+        floor = float(shares.min())
+        inside = shares > (level := (floor + shares.max()) / 2)
+        if floor < 0:  # logits
+            shares = _sharpened(shares, 0)
+        elif inside.any() and (floor > 0 or partial > _SOFT_WIDTH * outline(inside).sum()):
+            shares = _sharpened(shares, level)
+        elif lossy:
+            shares = np.rint(shares)
+    if border(shares).min() == 1 and shares.min() == 0 and shares.mean() > 0.5:
+        raise EigenposeError(
+            f"{name} covers the whole edge of the frame, so it looks inverted; make the object "
+            "white and the background black."
+        )
+    return shares
+
+
+def _sharpened(soft: np.ndarray, level: float) -> np.ndarray:
+    """The share of each pixel that lies within the contour at `level`."""
+    inside = soft > level
+    shares, rim = inside.astype(np.float32), outline(inside) | outline(~inside)
+    slope = np.hypot(*(along[rim] for along in np.gradient(soft)))
+    shares[rim] = np.clip(0.5 + (soft[rim] - level) / (slope + 1e-9), 0, 1)
+    return shares
+
+
+def outline(inside: np.ndarray) -> np.ndarray:
+    """The pixels of a region that touch one outside it. The frame's edge is no outline."""
+    wide = np.pad(inside, 1, mode="edge")
+    return inside & ~(wide[:-2, 1:-1] & wide[2:, 1:-1] & wide[1:-1, :-2] & wide[1:-1, 2:])
+
+
+def border(frame: np.ndarray) -> np.ndarray:
+    """The pixels along a frame's four edges."""
+    return np.concatenate([frame[0], frame[-1], frame[:, 0], frame[:, -1]])
+
+
+def bounds(mask: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns that a mask reaches. It must not be empty."""
+    rows, columns = (np.flatnonzero(mask.any(axis=axis)).tolist() for axis in (1, 0))
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+
+
+def numbered(pixels: np.ndarray, neighbours: np.ndarray | None = None) -> np.ndarray:
+    """A number from 1 up for each connected part of `pixels`."""
+    from scipy import ndimage
+
+    numbers = np.empty(pixels.shape, np.int32)
+    ndimage.label(pixels, neighbours, numbers)
+    return numbers

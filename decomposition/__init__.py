@@ -2,6 +2,7 @@
 
 from .build import build_eigenspace, decompose
 from .eigenspace import Eigenspace, load_eigenspace
+from .folds import fold_clearance, k_from_folds
 from .harmonics.functions import fourier_matrix, spherical_harmonics, wigner_d, wigner_matrix
 from .harmonics.illumination import HarmonicImages, harmonic_images
 from .harmonics.plans import HarmonicSettings
@@ -16,6 +17,7 @@ from .harmonics.transforms import (
 from .manifolds import centroid_search, direct_search, illumination_manifolds, overlap_test
 from .measures import energy_change, energy_recovery, power_spectrum, residue, subspace_criterion
 from .normalize import Normalization
+from .options import check_build_options
 from .pose import Estimate, Evaluation, Pose, draw_pose, estimate, evaluate
 from .solvers.result import Decomposition
 
@@ -35,6 +37,7 @@ __all__ = [
     "WignerTransform",
     "build_eigenspace",
     "centroid_search",
+    "check_build_options",
     "decompose",
     "direct_search",
     "draw_pose",
@@ -42,9 +45,11 @@ __all__ = [
     "energy_recovery",
     "estimate",
     "evaluate",
+    "fold_clearance",
     "fourier_matrix",
     "harmonic_images",
     "illumination_manifolds",
+    "k_from_folds",
     "load_eigenspace",
     "overlap_test",
     "power_spectrum",

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.compiling import exact
-from .sources import Piece, Source
+from .sources import Piece, Source, raster_shape
 
 
 class Tally(NamedTuple):
     """What the first reading of a block tells."""
 
     moments: np.ndarray  # (2, n_pixels): weighted sums of the values and of their squares
-    placements: np.ndarray
+    framings: np.ndarray  # (n_views, 4): see `Framed`
 
 
 class Block(NamedTuple):
@@ -41,13 +41,13 @@ def load_block(
     source: Source, pieces: Sequence[Piece], weights: np.ndarray, cell: tuple[int, int] | None
 ) -> tuple[Block, Tally]:
     """Read pieces of one dataset. `weights` has one entry for each image of the source."""
-    height, width = source.frame_shape
+    height, width = raster_shape(source.image_shape)
     moments = np.zeros((2, height * width))
-    chunks, placements, binned = [], [], []
+    chunks, framings, binned = [], [], []
     for piece in pieces:
-        vectors, places = source.load(piece)
+        vectors, framing = source.load(piece)
         chunks.append(vectors.reshape(-1, height * width))
-        placements.append(places)
+        framings.append(framing)
         _add_moments(chunks[-1], weights[piece.rows], moments[0], moments[1])
         if cell is not None:
             binned.append(bin_frames(vectors.reshape(-1, height, width), *cell))
@@ -59,7 +59,7 @@ def load_block(
     own_weights = weights[rows, None].astype(np.float32)
     bins = np.concatenate(binned) if binned else None
     block = Block(pieces[0].part, rows, pixels, values, own_weights, bins)
-    return block, Tally(moments, np.concatenate(placements))
+    return block, Tally(moments, np.concatenate(framings))
 
 
 @exact

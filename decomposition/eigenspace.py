@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from numbers import Integral
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +14,21 @@ from ..render import Dataset
 from . import archive
 from .keyviews.keys import KeyViews
 from .normalize import Normalization
+from .shapes import ending_in, flattened
 from .solvers.result import Decomposition
 from .training import TrainingSet
 
 _ARRAYS = ("eigenimages", "mean", "singular_values", "energy", "coordinates")
-_PER_VIEW = ("camera_from_object", "placements")
+_PER_VIEW = ("camera_from_object", "placements", "norms")
 _OF_KEYS = ("rotations", "spectra", "anchors")
 
 
-def default_k(datasets: Sequence[Dataset]) -> int:
+def default_k(n_images: int) -> int:
     """The number of eigenimages to keep when no stopping rule is given.
 
     By 64 the nearest-view search has levelled off for most objects, and refinement needs no more.
     """
-    return max(1, min(64, sum(map(len, datasets)) - 1))
+    return max(1, min(64, n_images - 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +38,8 @@ class Eigenspace:
     Images run object by object, view by view, with the light changing fastest.
     """
 
-    eigenimages: np.ndarray  # (k, y, x) float32, orthonormal
-    mean: np.ndarray  # (y, x) float32, zeros if not centred
+    eigenimages: np.ndarray  # (k, y, x[, 3]) float32, orthonormal
+    mean: np.ndarray  # (y, x[, 3]) float32, zeros if not centred
     singular_values: np.ndarray  # (k,)
     energy: np.ndarray  # (k,) cumulative energy recovery, 0 to 1
     coordinates: np.ndarray  # (n_images, k) float32
@@ -52,20 +55,13 @@ class Eigenspace:
         decomposition: Decomposition,
         datasets: Sequence[Dataset],
         normalization: Normalization,
-        placements: np.ndarray,
+        framings: np.ndarray,
     ) -> "Eigenspace":
-        """`placements` (n_views, 3) are those of `Normalization.apply`, for all views in order."""
-        models: dict[str, str | None] = {}
-        for dataset in datasets:
-            if models.setdefault(dataset.name, digest := dataset.attrs["model_hash"]) != digest:
-                raise EigenposeError(
-                    f"Two different objects are both called {dataset.name}, so an estimate could "
-                    "not tell you which it found; rename one of the datasets."
-                )
-        shares = np.split(placements, np.cumsum([dataset.n_views for dataset in datasets])[:-1])
+        """`framings` (n_views, 4) are the placements and norms that normalising the views gave."""
+        shares = np.split(framings, np.cumsum([dataset.n_views for dataset in datasets])[:-1])
         return cls(
-            decomposition.basis.reshape(-1, *normalization.shape),
-            decomposition.mean.reshape(normalization.shape),
+            decomposition.eigenimages,
+            decomposition.mean.reshape(normalization.image_shape),
             decomposition.singular_values,
             decomposition.energy,
             decomposition.coordinates,
@@ -85,19 +81,29 @@ class Eigenspace:
         start = sum(training.n_images for training in self.objects[:index])
         return slice(start, start + self.objects[index].n_images)
 
+    def image_indices(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of `coordinates`: its object's index, and its view's among all objects."""
+        per_view = np.concatenate([np.full(t.n_views, t.n_lights) for t in self.objects])
+        objects = np.repeat(np.arange(len(self.objects)), [t.n_images for t in self.objects])
+        return objects, np.repeat(np.arange(len(per_view)), per_view)
+
     def truncated(self, k: int) -> "Eigenspace":
         """The space of the first `k` eigenimages."""
-        if not 1 <= k <= self.k:
+        if not (isinstance(k, Integral) and 1 <= k <= self.k):
             raise EigenposeError(f"k must be from 1 to {self.k}, this eigenspace's own, not {k}.")
         leading = {name: getattr(self, name)[:k] for name in ("eigenimages", "singular_values")}
         return replace(self, **leading, energy=self.energy[:k], coordinates=self.coordinates[:, :k])
 
-    def project(self, vectors: np.ndarray) -> np.ndarray:
-        """The coordinates (..., k) of normalised, flattened images (..., y * x)."""
-        return (vectors - self.mean.ravel()) @ self.eigenimages.reshape(self.k, -1).T
+    def coordinates_of(self, vectors: np.ndarray) -> np.ndarray:
+        """The coordinates (..., k) of images that are normalised already, flattened or not."""
+        centered = flattened(vectors, self.mean.shape) - self.mean.ravel()
+        return centered @ self.eigenimages.reshape(self.k, -1).T
+
+    project = coordinates_of
 
     def reconstruct(self, coordinates: np.ndarray) -> np.ndarray:
-        """The normalised images (..., y, x) at coordinates (..., k)."""
+        """The normalised images (..., y, x[, 3]) at coordinates (..., k)."""
+        coordinates = ending_in(coordinates, (self.k,), "Coordinates")
         return self.mean + np.tensordot(coordinates, self.eigenimages, 1)
 
     def summary(self) -> dict[str, Any]:
@@ -110,6 +116,7 @@ class Eigenspace:
             "method": self.method,
             "centered": self.centered,
             "normalize": self.normalization.mode,
+            "color": self.normalization.color,
             "size": list(self.normalization.shape[::-1]),
             "images": len(self.coordinates),
             "objects": [
@@ -138,9 +145,17 @@ class Eigenspace:
         archive.write(Path(path), arrays, facts)
 
 
-def load_eigenspace(path: str | Path) -> Eigenspace:
-    """Read a file that `Eigenspace.save` wrote."""
+def load_eigenspace(path: Eigenspace | str | Path) -> Eigenspace:
+    """Read a file that `Eigenspace.save` wrote. An eigenspace is returned as it is."""
+    if isinstance(path, Eigenspace):
+        return path
+    if not isinstance(path, str | PathLike):
+        raise EigenposeError(
+            f"Give an eigenspace or its path, not {type(path).__name__}; "
+            "`build_eigenspace` makes one."
+        )
     with archive.reading(Path(path)) as (arrays, facts):
+        arrays.setdefault("norms", np.ones(len(arrays["placements"])))
         objects, start = [], 0
         for index, record in enumerate(facts["objects"]):
             views = slice(start, start := start + record.pop("n_views"))
@@ -149,12 +164,14 @@ def load_eigenspace(path: str | Path) -> Eigenspace:
             record["thumbnails"] = arrays[f"object{index}_thumbnails"]
             keys = KeyViews(*(arrays[f"object{index}_key_{name}"] for name in _OF_KEYS))
             objects.append(TrainingSet(**record, keys=keys))
-        height, width = arrays["mean"].shape
+        height, width, *channels = arrays["mean"].shape
         return Eigenspace(
             **{name: arrays[name] for name in _ARRAYS},
             power=arrays.get("power"),
             method=facts["method"],
             centered=facts["centered"],
-            normalization=Normalization(str(arrays["normalization"]), (height, width)),
+            normalization=Normalization(
+                str(arrays["normalization"]), (height, width), bool(channels)
+            ),
             objects=tuple(objects),
         )

@@ -39,7 +39,7 @@ class ImageMatrix:
     """A = sqrt(weights) (X - mean), where X has one image in each row.
 
     A is never formed. Its products go block by block, on threads or on a Dask `scheduler`.
-    `mean`, `pixel_energy` and `placements` are known after the first of them. Blocks that are
+    `mean`, `pixel_energy` and `framings` are known after the first of them. Blocks that are
     held also carry their sums over each `cell` of pixels.
     """
 
@@ -55,10 +55,10 @@ class ImageMatrix:
     ) -> None:
         self.source, self.center, self.cell, self.scheduler = source, center, cell, scheduler
         self.pieces = source.pieces() if pieces is None else pieces
-        self.n_images, self.n_pixels = self.pieces[-1].rows.stop, prod(source.frame_shape)
+        self.n_images, self.n_pixels = self.pieces[-1].rows.stop, prod(source.image_shape)
         self.weights = np.ones(self.n_images) if weights is None else weights
         self.mean = np.zeros(self.n_pixels)
-        self.pixel_energy = self.placements = self.image_energy = np.zeros(0)
+        self.pixel_energy = self.framings = self.image_energy = np.zeros(0)
         self._is_sample = pieces is not None
         self._groups = self._group_pieces()
         self._blocks: list[Block] | None = None
@@ -97,12 +97,12 @@ class ImageMatrix:
         self, work: Callable[[Block], Result], label: str, cell: tuple[int, int] | None
     ) -> Iterator[Result]:
         task = partial(_load_and_work, self.source, self.weights, cell, work)
-        moments, placements = np.zeros((2, self.n_pixels)), []
+        moments, framings = np.zeros((2, self.n_pixels)), []
         for result, tally in in_parallel(task, self._groups, label, self.scheduler):
             moments += tally.moments
-            placements.append(tally.placements)
+            framings.append(tally.framings)
             yield result
-        self._take_stock(Tally(moments, np.concatenate(placements)))
+        self._take_stock(Tally(moments, np.concatenate(framings)))
 
     def _take_stock(self, tally: Tally) -> None:
         sums, squares = tally.moments
@@ -120,7 +120,7 @@ class ImageMatrix:
                 if squares.any()
                 else "The images are all black; check the lights."
             )
-        self.placements = tally.placements
+        self.framings = tally.framings
 
     def sample(self) -> "ImageMatrix":
         """A held matrix of some of the pieces, spread evenly."""

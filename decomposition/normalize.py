@@ -21,8 +21,15 @@ _BLACK = 1e-3  # RMS brightness below which a view counts as black, and is not a
 
 
 class Normalized(NamedTuple):
-    vectors: np.ndarray  # (n_views, n_lights, y * x) float32
+    vectors: np.ndarray  # (n_views, n_lights, y * x) float32; in colour, y * x * 3
     placements: np.ndarray  # (n_views, 3): see `placements`; NaN where there was no mask
+
+
+class Framed(NamedTuple):
+    """Normalised views, with what it takes to undo that."""
+
+    vectors: np.ndarray
+    framings: np.ndarray  # (n_views, 4): the placement, and what the brightness was divided by
 
 
 @dataclass(frozen=True)
@@ -34,21 +41,31 @@ class Normalization:
     """
 
     mode: str
-    shape: tuple[int, int]  # of the eigenimages
+    shape: tuple[int, int]  # the height and width of the eigenimages
+    color: bool = False  # keep the three channels, where otherwise their luminance is taken
 
     @classmethod
-    def for_datasets(cls, mode: str, datasets: Sequence[Dataset]) -> "Normalization":
-        if mode not in MODES:
-            raise EigenposeError(f"normalize takes {', '.join(MODES)}, not {mode!r}.")
+    def for_datasets(
+        cls, mode: str, datasets: Sequence[Dataset], color: bool = False
+    ) -> "Normalization":
+        if color and (plain := [dataset.name for dataset in datasets if not dataset.color]):
+            raise EigenposeError(
+                f"{plain[0]} is grey, so it gives no colour eigenspace; make it again with --color."
+            )
         shapes = {tuple(dataset.frame_shape) for dataset in datasets}
         if mode == "full":
             side = min(_LARGEST_SIDE, max(min(shape) for shape in shapes))
-            return cls(mode, (side, side))
+            return cls(mode, (side, side), color)
         if len(shapes) > 1:
             sizes = ", ".join(f"{d.name} {d.frame_shape[1]}x{d.frame_shape[0]}" for d in datasets)
             raise EigenposeError(f"The images differ in size ({sizes}); use --normalize full.")
         height, width = shapes.pop()
-        return cls(mode, (height, width))
+        return cls(mode, (height, width), color)
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        """Of one eigenimage: (y, x), then 3 if in colour."""
+        return (*self.shape, 3) if self.color else self.shape
 
     @property
     def needs_mask(self) -> bool:
@@ -59,15 +76,24 @@ class Normalization:
 
         All of a view's lights share one factor, so its images stay linear in the light.
         """
-        frames = grey(images) if images.ndim == 5 else single(images)
+        vectors, framings = self.framed(images, masks)
+        return Normalized(vectors, framings[:, :3])
+
+    def framed(self, images: np.ndarray, masks: np.ndarray | None) -> Framed:
+        if not self.color:
+            frames = grey(images) if images.ndim == 5 else single(images)
+        elif images.ndim == 5:
+            frames = single(images)
+        else:
+            frames = np.repeat(single(images)[..., None], 3, axis=-1)
         places = np.full((len(images), 3), np.nan) if masks is None else placements(masks)
         if self.mode == "full":
-            frames = reframe(frames, places, self.shape[0])
-        vectors = frames.reshape(*frames.shape[:2], -1)
+            frames = (_reframe_colors if self.color else reframe)(frames, places, self.shape[0])
+        vectors, norms = frames.reshape(*frames.shape[:2], -1), np.ones(len(frames))
         if self.mode != "none":
             vectors = vectors.copy() if np.may_share_memory(vectors, images) else vectors
-            _to_unit_norm(vectors)
-        return Normalized(vectors, places)
+            _to_unit_norm(vectors, norms)
+        return Framed(vectors, np.column_stack([places, norms]))
 
 
 def single(array: np.ndarray) -> np.ndarray:
@@ -94,6 +120,13 @@ def reframe(frames: np.ndarray, places: np.ndarray, side: int) -> np.ndarray:
     framed = np.zeros((*frames.shape[:2], side, side), np.float32)
     _resample(frames, places, framed)
     return framed
+
+
+def _reframe_colors(frames: np.ndarray, places: np.ndarray, side: int) -> np.ndarray:
+    n, n_lights, height, width, _ = frames.shape
+    planes = np.ascontiguousarray(np.moveaxis(frames, -1, 2)).reshape(n, -1, height, width)
+    framed = reframe(planes, places, side).reshape(n, n_lights, 3, side, side)
+    return np.ascontiguousarray(np.moveaxis(framed, 2, -1))
 
 
 @fast
@@ -168,7 +201,7 @@ def _resample(frames: np.ndarray, places: np.ndarray, framed: np.ndarray) -> Non
 
 
 @fast
-def _to_unit_norm(vectors: np.ndarray) -> None:
+def _to_unit_norm(vectors: np.ndarray, norms: np.ndarray) -> None:
     """Scale each view so that its images' mean squared norm is 1."""
     n, n_lights, n_pixels = vectors.shape
     for i in range(n):
@@ -179,7 +212,8 @@ def _to_unit_norm(vectors: np.ndarray) -> None:
                 squares += vectors[i, light, p] ** 2
             energy += squares / n_lights
         if energy > _BLACK**2 * n_pixels:
-            factor = np.float32(1 / np.sqrt(energy))
+            norms[i] = np.sqrt(energy)
+            factor = np.float32(1 / norms[i])
             for light in range(n_lights):
                 for p in range(n_pixels):
                     vectors[i, light, p] *= factor

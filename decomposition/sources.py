@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..render import Dataset
 from ..render.dataset.layout import chunk_slices
-from .normalize import Normalization, Normalized, single
+from .normalize import Framed, Normalization, single
 
 _CHUNK_VALUES = 2**20
 
@@ -23,11 +24,18 @@ class Piece(NamedTuple):
 
 class Source(Protocol):
     @property
-    def frame_shape(self) -> tuple[int, int]: ...
+    def image_shape(self) -> tuple[int, ...]:
+        """(y, x), or (y, x, channel)."""
+        ...
 
     def pieces(self) -> list[Piece]: ...
 
-    def load(self, piece: Piece) -> Normalized: ...
+    def load(self, piece: Piece) -> Framed: ...
+
+
+def raster_shape(image_shape: tuple[int, ...]) -> tuple[int, int]:
+    """An image's rows, and the values in each, with any channels side by side."""
+    return image_shape[0], prod(image_shape[1:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +44,8 @@ class DatasetSource:
     normalization: Normalization
 
     @property
-    def frame_shape(self) -> tuple[int, int]:
-        return self.normalization.shape
+    def image_shape(self) -> tuple[int, ...]:
+        return self.normalization.image_shape
 
     def pieces(self) -> list[Piece]:
         pieces, first = [], 0
@@ -47,26 +55,26 @@ class DatasetSource:
                 pieces.append(Piece(part, views, slice(first, first := first + count)))
         return pieces
 
-    def load(self, piece: Piece) -> Normalized:
+    def load(self, piece: Piece) -> Framed:
         dataset = self.datasets[piece.part]
         masks = dataset.read("mask", piece.views) if self.normalization.needs_mask else None
-        return self.normalization.apply(dataset.read("images", piece.views), masks)
+        return self.normalization.framed(dataset.read("images", piece.views), masks)
 
 
 @dataclass(frozen=True, eq=False)
 class ArraySource:
-    images: np.ndarray  # (n_views, n_lights, y, x)
+    images: np.ndarray  # (n_views, n_lights, y, x[, channel])
 
     @property
-    def frame_shape(self) -> tuple[int, int]:
-        return self.images.shape[2], self.images.shape[3]
+    def image_shape(self) -> tuple[int, ...]:
+        return self.images.shape[2:]
 
     def pieces(self) -> list[Piece]:
         n_views, n_lights = self.images.shape[:2]
         chunks = chunk_slices(n_views, max(1, _CHUNK_VALUES // self.images[0].size))
         return [Piece(0, v, slice(v.start * n_lights, v.stop * n_lights)) for v in chunks]
 
-    def load(self, piece: Piece) -> Normalized:
+    def load(self, piece: Piece) -> Framed:
         images = single(self.images[piece.views])
         vectors = images.reshape(*images.shape[:2], -1)
-        return Normalized(vectors, np.full((len(vectors), 3), np.nan))
+        return Framed(vectors, np.tile([np.nan, np.nan, np.nan, 1], (len(vectors), 1)))

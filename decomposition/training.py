@@ -36,11 +36,12 @@ class TrainingSet:
     extents: list[float] | None  # of its bounding box
     camera_from_object: np.ndarray  # (n_views, 4, 4)
     placements: np.ndarray  # (n_views, 3) silhouette centroid x, y and RMS radius, or NaN
+    norms: np.ndarray  # (n_views,) what normalisation divided each view's brightness by
     thumbnails: np.ndarray  # (n, y, x[, 3]) uint8 sRGB, a few of the images
     keys: KeyViews
 
     @classmethod
-    def from_dataset(cls, dataset: Dataset, placements: np.ndarray) -> "TrainingSet":
+    def from_dataset(cls, dataset: Dataset, framings: np.ndarray) -> "TrainingSet":
         attrs = dataset.attrs
         return cls(
             name=dataset.name,
@@ -54,7 +55,8 @@ class TrainingSet:
             radius=attrs["radius"],
             extents=attrs["radius"] and np.ptp(dataset.read("model/vertices"), axis=0).tolist(),
             camera_from_object=np.asarray(dataset.camera_from_object, float),
-            placements=placements,
+            placements=framings[:, :3],
+            norms=framings[:, 3],
             thumbnails=_thumbnails(dataset),
             keys=KeyViews.from_dataset(dataset),
         )

@@ -1,7 +1,8 @@
 """When to stop adding eigenimages."""
 
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -23,10 +24,12 @@ class StoppingRule:
     def __post_init__(self) -> None:
         if sum(value is not None for value in (self.k, self.energy, self.energy_step)) != 1:
             raise EigenposeError("Give just one of k, energy and energy_step.")
-        if self.k is not None and not (isinstance(self.k, Integral) and self.k >= 1):
+        whole = isinstance(self.k, Integral) and not isinstance(self.k, bool)
+        if self.k is not None and not (whole and self.k >= 1):
             raise EigenposeError(f"k must be a whole number, 1 or more, not {self.k}.")
         for name, example in (("energy", 0.9), ("energy_step", 0.01)):
-            if (value := getattr(self, name)) is not None and not 0 < value <= 1:
+            value: Any = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) <= 1):
                 raise EigenposeError(
                     f"{name} is a share above 0 and up to 1, such as {example}, not {value}."
                 )

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..blocks import Block, bin_frames
 from ..matrix import ImageMatrix
+from ..sources import raster_shape
 from .krylov import falling_eigenpairs, orthonormal, with_spares
 from .rules import StoppingRule
 
@@ -16,13 +17,15 @@ _STRONG_DETAILS = 3
 _STEPS = 5
 
 
-def sketch_cell(frame_shape: tuple[int, int], n_images: int, rule: StoppingRule) -> tuple[int, int]:
+def sketch_cell(image_shape: tuple[int, ...], n_images: int, rule: StoppingRule) -> tuple[int, int]:
     """The largest cell of pixels, height and width, that still shows the eigenimages wanted."""
     width = with_spares(rule.k or 64)
     # With few images a finer sketch costs less than the further pass that it saves.
-    area = min(prod(frame_shape) / (_CELLS_PER_VECTOR * width), n_images / (3 * width))
-    height = int(np.clip(round(np.sqrt(area)), 1, frame_shape[0]))
-    return height, int(np.clip(round(area / height), 1, frame_shape[1]))
+    area = min(prod(image_shape) / (_CELLS_PER_VECTOR * width), n_images / (3 * width))
+    if prod(image_shape[2:]) > 1:  # a wider cell would add the channels up, and lose the hue
+        return int(np.clip(round(area), 1, image_shape[0])), 1
+    height = int(np.clip(round(np.sqrt(area)), 1, image_shape[0]))
+    return height, int(np.clip(round(area / height), 1, image_shape[1]))
 
 
 def sketch(matrix: ImageMatrix) -> np.ndarray:
@@ -32,7 +35,7 @@ def sketch(matrix: ImageMatrix) -> np.ndarray:
     pixel with a chance that follows its energy, so that nothing strong is passed over.
     """
     assert matrix.cell is not None
-    frame_shape, cell = matrix.source.frame_shape, matrix.cell
+    frame_shape, cell = raster_shape(matrix.source.image_shape), matrix.cell
     frames = np.stack([np.ones(matrix.n_pixels), matrix.mean, matrix.pixel_energy > 0])
     areas, mean, varying = bin_frames(frames.astype(np.float32).reshape(3, *frame_shape), *cell)
     cells = np.flatnonzero(varying)

@@ -7,13 +7,19 @@ from typing import Any
 from . import Outcome
 
 
-def add_build_arguments(parser: Any) -> None:
+def parse_k(text: str) -> int | str:
+    try:
+        return "folds" if text.lower() == "folds" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write a whole number or folds, not {text!r}") from None
+
+
+def add_build_arguments(parser: Any, color_flag: str = "--color-eigenspace") -> None:
     """The flags that `run` shares, added to a parser or to a group of one."""
     parser.add_argument(
         "--method",
         type=str.lower,
         choices=("auto", "harmonic", "svd"),
-        default="auto",
         help="auto (the default): the fastest, within 0.05 points of exact; "
         "harmonic: the published algorithm for the grid; svd: exact",
     )
@@ -21,11 +27,15 @@ def add_build_arguments(parser: Any) -> None:
         "--normalize",
         type=str.lower,
         choices=("full", "intensity", "none"),
-        default="full",
         help="full (the default) evens out scale and intensity",
     )
     rule = parser.add_mutually_exclusive_group()
-    rule.add_argument("--k", type=int, metavar="N", help="keep N eigenimages")
+    rule.add_argument(
+        "--k",
+        type=parse_k,
+        metavar="N",
+        help="keep N eigenimages; folds: the fewest that keep distant poses apart",
+    )
     rule.add_argument(
         "--energy", type=float, metavar="MU", help="keep enough to recover this share, such as 0.9"
     )
@@ -36,23 +46,38 @@ def add_build_arguments(parser: Any) -> None:
         help="stop at the first that adds this share or less, such as 0.01",
     )
     parser.add_argument(
-        "--keep-ties", action="store_true", help="never stop between equally strong eigenimages"
+        "--keep-ties",
+        action="store_true",
+        default=None,
+        help="never stop between equally strong eigenimages",
     )
     parser.add_argument(
-        "--no-center", dest="center", action="store_false", help="do not subtract the mean image"
+        "--no-center",
+        dest="center",
+        action="store_false",
+        default=None,
+        help="do not subtract the mean image",
+    )
+    parser.add_argument(
+        color_flag,
+        dest="color_eigenspace",
+        action="store_true",
+        default=None,
+        help="make colour eigenimages, which tell hues apart",
     )
 
 
 def build_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Those flags as keywords of `build_eigenspace`."""
+    """Those of the flags that were given, as keywords of `build_eigenspace`."""
     names = ("method", "normalize", "k", "energy", "energy_step", "keep_ties", "center")
-    return {name: getattr(args, name) for name in names}
+    options = {name: getattr(args, name) for name in names} | {"color": args.color_eigenspace}
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("datasets", nargs="+", type=Path, metavar="DATASET", help="one per object")
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="SPACE", help="a .npz")
-    add_build_arguments(parser)
+    add_build_arguments(parser, color_flag="--color")
     harmonic = parser.add_argument_group("within --method harmonic")
     harmonic.add_argument(
         "--inner-energy",

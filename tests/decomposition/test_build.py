@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from eigenpose.decomposition import build_eigenspace, load_eigenspace, matrix, power_spectrum
-from eigenpose.decomposition.build import METHODS
+from eigenpose.decomposition.options import METHODS
 from eigenpose.render import render_dataset
 from eigenpose.render.dataset import layout
 from eigenpose.scenes import make_scene

@@ -6,12 +6,14 @@ from .camera import Camera
 from .grids import Grid, parse_grid
 from .lights import Lighting, parse_lights
 from .material import Material
+from .measures import diameter
 from .model import Model, Texture
 from .options import make_scene
 from .readers import find_models, load_model
 from .rotations import angle_between_deg, angles_from_rotation, rotation_from_angles
 from .scene import CyclesSettings, Scene
 from .scene_file import read_scene_file
+from .symmetries import Symmetries, find_symmetries
 
 __all__ = [
     "Camera",
@@ -24,10 +26,13 @@ __all__ = [
     "Material",
     "Model",
     "Scene",
+    "Symmetries",
     "Texture",
     "angle_between_deg",
     "angles_from_rotation",
+    "diameter",
     "find_models",
+    "find_symmetries",
     "linear_from_srgb",
     "load_model",
     "make_scene",

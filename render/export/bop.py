@@ -10,9 +10,9 @@ import numpy as np
 
 from ...core import EigenposeError, Lens
 from ...core.image_files import encode_png
-from ...scenes import Model, Scene
+from ...scenes import Model, Scene, diameter
 from .folder import write_json
-from .mesh import diameter, write_ply
+from .mesh import write_ply
 from .pixels import Source
 
 _IMAGES_PER_SCENE = 1000

@@ -15,7 +15,7 @@ from scipy.spatial.distance import pdist
 
 from eigenpose.render import import_images, open_dataset, render_dataset
 from eigenpose.render.export import bop, export_dataset
-from eigenpose.render.export.mesh import diameter
+from eigenpose.scenes import diameter
 from eigenpose.scenes import (
     EigenposeError,
     EigenposeWarning,

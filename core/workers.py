@@ -1,10 +1,15 @@
 """Running one function over many pieces of work: on this machine's cores, or on Dask."""
 
+import math
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 from .errors import EigenposeError
@@ -18,7 +23,60 @@ _CONNECT_S = 10
 def thread_count() -> int:
     """The cores that this process may use, or NUMBA_NUM_THREADS where that is set."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return int(os.environ.get("NUMBA_NUM_THREADS") or cores)
+    return int(os.environ.get("NUMBA_NUM_THREADS") or math.ceil(min(cores, cpu_quota())))
+
+
+@cache
+def cpu_quota(root: Path = Path("/")) -> float:
+    """The cores' worth of time that a container or a systemd slice allows, or infinity.
+
+    The limit of every control group from this process's own upwards applies. A container sees
+    only the top of its hierarchy, whatever path it is told.
+    """
+    mount, groups, quotas = root / "sys/fs/cgroup", {PurePosixPath()}, [math.inf]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text(errors="replace").splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                group = PurePosixPath(name.lstrip("/"))
+                groups |= {group, *group.parents}
+    for group in groups:
+        version_1 = [mount / "cpu" / group / f"cpu.cfs_{part}_us" for part in ("quota", "period")]
+        for files in ([mount / group / "cpu.max"], version_1):
+            with suppress(OSError, ValueError):  # "max" is no limit, and so is -1
+                quota, period = map(int, " ".join(file.read_text() for file in files).split())
+                quotas.append(quota / period if quota > 0 else math.inf)
+    return min(quotas)
+
+
+class _BlasLimit:
+    """BLAS has one setting for the process: the first caller sets it and the last restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._restore = threading.Lock(), 0, ExitStack()
+        self._libraries: Any = None
+        self._n_modules = 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        from threadpoolctl import ThreadpoolController
+
+        with self._lock:
+            if not self._callers:
+                if len(sys.modules) != self._n_modules:  # an import may have brought another BLAS
+                    self._libraries, self._n_modules = ThreadpoolController(), len(sys.modules)
+                self._restore.enter_context(self._libraries.limit(limits=1, user_api="blas"))
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self._restore.close()
+
+
+one_blas_thread = _BlasLimit()
 
 
 def progress(items: Iterable[Result], total: int, label: str | None) -> Iterable[Result]:
@@ -37,7 +95,6 @@ def run_tasks(
     *,
     label: str | None = None,
     scheduler: str | None = None,
-    threaded: bool = True,
 ) -> Iterable[Result]:
     """Yield `work(task)` for each task, in order, with only a few results in memory at once.
 
@@ -46,7 +103,7 @@ def run_tasks(
     """
     if scheduler is not None:
         results = _on_dask(work, tasks, scheduler)
-    elif threaded and len(tasks) > 1 and thread_count() > 1:
+    elif len(tasks) > 1 and thread_count() > 1:
         results = _on_threads(work, tasks)
     else:
         results = map(work, tasks)

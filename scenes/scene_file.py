@@ -3,25 +3,28 @@
 import difflib
 import glob
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..core import EigenposeError
-from .options import OPTIONS, parse_option
+from .options import OPTIONS
 from .samples import PREFIX
+from .values import Option, parse_value
 
 _SIZE, _INTRINSICS = ("width", "height"), ("fx", "fy", "cx", "cy")
-# Tables only group keys. TOML puts a key in whichever table is above it, so each takes them all.
-_KEYS = {key: key for key in (*OPTIONS, *_SIZE, *_INTRINSICS, "k", "model")}
-_KEYS |= {"models": "model", "colour": "color"}
+_SPELLINGS = {"models": "model", "colour": "color", "k": "intrinsic_matrix"}
 _MODEL_KEYS = {"path": "model", "file": "model"}
+# Tables only group keys. TOML puts a key in whichever table is above it, so each takes them all.
+# These are further spellings, which hold in one table alone.
 _TABLES = {
     "model": _MODEL_KEYS,
     "models": _MODEL_KEYS,
-    "views": {"grid": "views"},
+    "views": {"grid": "views", "path": "poses", "file": "poses"},
     "lights": {"grid": "lights", "direction": "direction", "frame": "lights_frame"},
-    **{name: {} for name in ("camera", "material", "render", "cycles", "scene")},
+    "camera": {"path": "camera", "file": "camera", "calibration": "camera"},
+    **{name: {} for name in ("build", "eigenspace")},
+    **{name: {} for name in ("material", "render", "cycles", "scene", "intrinsics", "size")},
 }
 
 
@@ -37,27 +40,40 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _entries(table: dict[str, Any], name: str = "") -> Iterator[tuple[str, Any]]:
+def _entries(
+    table: dict[str, Any], options: Mapping[str, Option], groups: Sequence[str], name: str = ""
+) -> Iterator[tuple[str, Any]]:
     """Every value in a table and the tables within it, under its key's canonical name."""
-    keys = _KEYS | _TABLES.get(name, {})
+    known = {*options, *_SIZE, *_INTRINSICS, "model"}
+    allowed = known | {"intrinsic_matrix"} | ({"direction"} if "lights" in options else set())
+    spellings = _SPELLINGS | _TABLES.get(name, {})
+    keys = {key: key for key in sorted(known)}
+    keys |= {written: key for written, key in spellings.items() if key in allowed}
     for written, value in table.items():
         if not any(isinstance(item, dict) for item in _listed(value)):
-            place = f"key in [{name}]" if name else "key"
-            yield keys[_known(written, list(keys), place)], value
+            key = keys[_known(written, list(keys), f"key in [{name}]" if name else "key")]
+            if key == "intrinsic_matrix" and "k" in options and not isinstance(value, list):
+                key = "k"  # the number of eigenimages, since letter case does not matter
+            yield key, value
             continue
-        inner = _known(written, [*_TABLES, "intrinsics", "size"], "table")
+        inner = _known(written, [*_TABLES, *groups], "table")
         for item in _listed(value):
-            yield from _entries(item if isinstance(item, dict) else {inner: item}, inner)
+            item = item if isinstance(item, dict) else {inner: item}
+            yield from _entries(item, options, groups, inner)
+
+
+def _path(value: str) -> Path:
+    if any(character < " " for character in value):
+        raise EigenposeError(f"In {value!r} a backslash was read as an escape; use / in paths.")
+    return Path(value.strip().replace("\\", "/")).expanduser()
 
 
 def _models(value: Any, folder: Path) -> list[Path | str]:
     if not isinstance(value, str) or not value.strip():
         raise EigenposeError(f"A model is a path in quotes, not {value!r}.")
-    if any(character < " " for character in value):
-        raise EigenposeError(f"In {value!r} a backslash was read as an escape; use / in paths.")
+    written = _path(value)
     if value.strip().startswith(PREFIX):
         return [value.strip()]
-    written = Path(value.strip().replace("\\", "/")).expanduser()
     if "*" not in value:
         return [folder / written]
     matches = glob.glob(str(written), root_dir=folder, recursive=True)  # noqa: PTH207
@@ -73,22 +89,26 @@ def _from_matrix(matrix: Any) -> list[Any]:
     raise EigenposeError(f"K takes [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], not {matrix}.")
 
 
-def _scene(document: dict[str, Any], folder: Path) -> tuple[list[Path | str], dict[str, Any]]:
+def _scene(
+    document: dict[str, Any], folder: Path, options: Mapping[str, Option], groups: Sequence[str]
+) -> tuple[list[Path | str], dict[str, Any]]:
     models, lights, values = [], [], {}
 
     def put(key: str, value: Any) -> None:
-        value = parse_option(key, value) if key in OPTIONS else value
+        if key in options and options[key].is_path and isinstance(value, str):
+            value = folder / _path(value)
+        value = parse_value(key, value, options) if key in options else value
         if values.setdefault(key, value) != value:
             raise EigenposeError(f"{key} is given as {values[key]!r} and as {value!r}; keep one.")
 
-    for key, value in _entries(document):
+    for key, value in _entries(document, options, groups):
         if key == "model":
             models += [model for item in _listed(value) for model in _models(item, folder)]
-        elif key == "lights":
-            lights += [parse_option(key, item) for item in _listed(value)]
+        elif key == "lights" and options[key] is OPTIONS[key]:
+            lights += [parse_value(key, item, options) for item in _listed(value)]
         elif key == "direction":
             lights.append("dir:" + ",".join(map(str, _listed(value))))
-        elif key == "k":
+        elif key == "intrinsic_matrix":
             put("intrinsics", _from_matrix(value))
         else:
             put(key, value)
@@ -102,14 +122,17 @@ def _scene(document: dict[str, Any], folder: Path) -> tuple[list[Path | str], di
     return list(dict.fromkeys(models)), values
 
 
-def read_scene_file(path: str | Path) -> tuple[list[Path | str], dict[str, Any]]:
+def read_scene_file(
+    path: str | Path, options: Mapping[str, Option] = OPTIONS, groups: Sequence[str] = ()
+) -> tuple[list[Path | str], dict[str, Any]]:
     """The models that a scene file names, and its options as `make_scene` takes them.
 
     A model is a sample's name, or the path of a file or folder, taken from the file's own folder.
+    Another command passes its own table of `options`, and names further tables in `groups`.
     """
     path = Path(path)
     try:
-        return _scene(tomllib.loads(path.read_text("utf-8-sig")), path.parent)
+        return _scene(tomllib.loads(path.read_text("utf-8-sig")), path.parent, options, groups)
     except OSError as error:
         raise EigenposeError(f"{path} cannot be opened: {error.strerror}.") from error
     except UnicodeDecodeError as error:

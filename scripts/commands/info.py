@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ...scenes import load_model
-from ...scenes.options import OPTIONS, parse_option
+from ...scenes.options import OPTIONS
+from ...scenes.values import parse_value
 from . import Outcome
 
 
@@ -17,7 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _model(args: argparse.Namespace) -> dict[str, Any]:
     given = {
-        name: parse_option(name, value) for name in ("unit", "up") if (value := getattr(args, name))
+        name: parse_value(name, value, OPTIONS)
+        for name in ("unit", "up")
+        if (value := getattr(args, name))
     }
     model = load_model(args.path, **given)
     return {
@@ -37,7 +40,7 @@ def _dataset(path: Path) -> dict[str, Any]:
 
     store = Store(path)
     attrs, images = store.attrs, store.arrays["images"]
-    missing = [store.chunk_name(name, i) for name in store.arrays for i in store.missing(name)]
+    missing = store.missing()
     damaged = store.damaged()
     return {
         "kind": "dataset",

@@ -44,12 +44,6 @@ class Renderer:
             self._engines.popitem()[1].close()
 
     def __call__(self, views: slice) -> dict[str, np.ndarray]:
-        if self._engine_class.threaded:
-            return self._render(views)
-        with self._lock:  # a Dask worker has several threads
-            return self._render(views)
-
-    def _render(self, views: slice) -> dict[str, np.ndarray]:
         scene, engine = self.scene, self.engine(self._engine_class)
         poses = scene.camera_from_object[views]
         if plan := plan_rolls(scene):
@@ -140,7 +134,6 @@ def render_dataset(
             overwrite=overwrite,
             shard=shard,
             scheduler=scheduler,
-            threaded=engine.threaded,
         )
     finally:
         renderer.close()

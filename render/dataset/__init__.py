@@ -1,5 +1,6 @@
 """The stored dataset: its layout, its checked chunks, and filling and reading it."""
 
-from .reading import Dataset, open_dataset
+from .reading import Dataset, as_dataset, open_dataset
+from .record import Record
 
-__all__ = ["Dataset", "open_dataset"]
+__all__ = ["Dataset", "Record", "as_dataset", "open_dataset"]

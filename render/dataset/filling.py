@@ -1,20 +1,83 @@
 """Filling a dataset with pixels: in memory or on disk, whole or as one shard, here or on Dask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core import EigenposeError
 from ...core.half import to_half
 from ...core.workers import run_tasks
-from .layout import Layout, chunk_slices
+from .contents import Contents, chunk_slices
+from .layout import Layout
 from .reading import Dataset
 from .store import Store
 from .writing import check_disk_space, claim_store
 
-Produce = Callable[[slice], dict[str, np.ndarray]]
+Produce = Callable[[slice], Mapping[str, np.ndarray]]
+
+
+class Filled(NamedTuple):
+    arrays: Mapping[str, Any]  # NumPy arrays, or `StoredArray`s, which are indexed alike
+    attrs: Mapping[str, Any]
+    store: Store | None  # None if in memory
+
+
+def fill_store(
+    contents: Contents,
+    produce: Produce,
+    path: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    shard: tuple[int, int] | None = None,
+    scheduler: str | None = None,
+) -> Filled:
+    """Make a dataset of any kind from `produce`, which gives a job's streamed arrays by name.
+
+    `produce` is called from several threads, and pickled for Dask. With no `path`, the dataset
+    stays in memory. At a path that holds part of the same dataset, only the jobs whose chunks
+    are missing or damaged are produced.
+    """
+    jobs = chunk_slices(contents.n_views, contents.views_per_job)
+    if path is None:
+        if shard or scheduler:
+            raise EigenposeError("Shards and Dask workers need a path that they all can write.")
+        arrays = {
+            name: np.empty(each.shape, each.dtype) for name, each in contents.streamed.items()
+        }
+
+        def keep(views: slice) -> None:
+            for name, values in produce(views).items():
+                arrays[name][views] = _as_stored(values, arrays[name].dtype)
+
+        for _ in run_tasks(keep, jobs, label=contents.label):
+            pass
+        whole = {name: each.values for name, each in contents.whole.items()}
+        return Filled(arrays | whole, contents.attributes, None)
+
+    if shard is not None:
+        index, count = shard
+        if not (count >= 1 and 0 <= index <= count):
+            raise EigenposeError(f"A shard is I/N with I from 1 to N, not {index}/{count}.")
+        jobs = jobs[index % count :: count]
+    check_disk_space(path := Path(path), contents.raw_bytes)
+    with claim_store(path, contents, overwrite=overwrite, shared=shard is not None) as claim:
+        store = claim.store
+        jobs = store.unfinished(jobs)
+        if jobs and claim.obstacles:
+            raise EigenposeError(
+                f"{path} cannot be finished here, as its new images would not match the old: "
+                f"{'; '.join(claim.obstacles)}.\nFinish it with the version that began it, or add "
+                "--overwrite to start again."
+            )
+        work = partial(_write, store, produce)
+        for _ in run_tasks(work, jobs, label=contents.label, scheduler=scheduler):
+            pass
+        if shard is None:
+            store.check_whole()
+    return Filled(store.arrays, store.attrs, store)
 
 
 def fill_dataset(
@@ -25,42 +88,13 @@ def fill_dataset(
     overwrite: bool = False,
     shard: tuple[int, int] | None = None,
     scheduler: str | None = None,
-    threaded: bool = True,
 ) -> Dataset:
-    """Make a dataset from `produce`, which gives the arrays of a run of views by name.
-
-    With no `path`, the dataset stays in memory. At a path that holds part of the same dataset,
-    only the chunks that are missing or damaged are produced.
-    """
-    jobs = chunk_slices(len(layout.camera_from_object), layout.views_per_job)
-    label = "import" if layout.engine == "import" else "render"
-    if path is None:
-        if shard or scheduler:
-            raise EigenposeError("Shards and Dask workers need a path that they all can write.")
-        arrays = {name: np.empty(*spec) for name, spec in layout.view_arrays().items()}
-
-        def keep(views: slice) -> None:
-            for name, values in produce(views).items():
-                arrays[name][views] = _as_stored(values, arrays[name].dtype)
-
-        for _ in run_tasks(keep, jobs, label=label, threaded=threaded):
-            pass
-        return Dataset(arrays | layout.whole_arrays(), layout.attributes(), layout.views_per_chunk)
-
-    if shard is not None:
-        index, count = shard
-        if not (count >= 1 and 0 <= index <= count):
-            raise EigenposeError(f"A shard is I/N with I from 1 to N, not {index}/{count}.")
-        jobs = jobs[index % count :: count]
-    check_disk_space(Path(path), layout.raw_bytes)
-    with claim_store(Path(path), layout, overwrite=overwrite, shared=shard is not None) as store:
-        jobs = store.unfinished(jobs)
-        work = partial(_write, store, produce)
-        for _ in run_tasks(work, jobs, label=label, scheduler=scheduler, threaded=threaded):
-            pass
-        if shard is None:
-            store.check_whole()
-    return Dataset(store.arrays, store.attrs, store.views_per_chunk, store)
+    """`fill_store`, for views of one object."""
+    contents = layout.contents(None if path is None else Path(path))
+    arrays, attrs, store = fill_store(
+        contents, produce, path, overwrite=overwrite, shard=shard, scheduler=scheduler
+    )
+    return Dataset(arrays, attrs, layout.views_per_chunk, store)
 
 
 def _as_stored(values: np.ndarray, dtype: np.dtype) -> np.ndarray:

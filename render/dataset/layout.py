@@ -1,18 +1,18 @@
-"""The dataset format: its arrays, their axes and chunks, and its attributes."""
+"""The format of a dataset of one object: its arrays, their axes and chunks, its attributes."""
 
 import math
 from dataclasses import dataclass, field
-from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...core import Lens
+from ...core.references import reference_to
 from ...scenes import Model
+from .contents import VIEWS_FORMAT, Contents, Streamed, Whole
+from .contents import chunk_slices as chunk_slices
 
-FORMAT = "eigenpose-dataset"
-FORMAT_VERSION = 1
-VIEW_ARRAYS = ("images", "mask", "depth", "normals")  # written a chunk of views at a time
 AXES = {
     "images": ("view", "light", "y", "x", "channel"),
     "mask": ("view", "y", "x"),
@@ -22,11 +22,12 @@ AXES = {
     "K": ("K_row", "K_column"),
     "lights": ("light", "lamp", "axis"),
     "lights_on_camera": ("lamp",),
+    "view_lights": ("view", "light", "lamp", "axis"),
     "model/vertices": ("vertex", "axis"),
     "model/faces": ("face", "corner"),
     "model/colors": ("vertex", "channel"),
 }
-# Large enough to hide Zarr's cost per chunk, small enough to fetch for the sake of one view.
+# Large enough to hide the cost of a file, small enough to share out among threads.
 _CHUNK_VALUES = 2**20
 _JOB_VALUES = 2**25
 
@@ -45,6 +46,7 @@ class Layout:
     light_grid: str | None = None  # the light grid's spec, if the lights follow one
     lights: np.ndarray | None = None  # (light, lamp, 3)
     lights_on_camera: np.ndarray | None = None  # (lamp,)
+    view_lights: np.ndarray | None = None  # (view, light, lamp, 3), in place of `lights`
     passes: tuple[str, ...] = ()
     image_dtype: str = "float16"
     unit: str | None = None
@@ -72,49 +74,15 @@ class Layout:
         chunks = min(-(-self.n_rolls // per_chunk), self._views_within(_JOB_VALUES) // per_chunk)
         return per_chunk * max(1, chunks)
 
-    @property
-    def raw_bytes(self) -> int:
-        arrays = self.view_arrays().values()
-        return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in arrays)
-
-    def view_arrays(self) -> dict[str, tuple[tuple[int, ...], str]]:
-        """The shape and type of each array that is written chunk by chunk."""
-        n_views, frame = len(self.camera_from_object), self.image_shape[1:3]
-        arrays = {
-            "images": ((n_views, *self.image_shape), self.image_dtype),
-            "mask": ((n_views, *frame), "float16"),
-            "depth": ((n_views, *frame), "float32"),
-            "normals": ((n_views, *frame, 3), "float32"),
-        }
-        return {name: arrays[name] for name in ("images", "mask", *self.passes)}
-
-    def whole_arrays(self) -> dict[str, np.ndarray]:
-        """The arrays that are known from the start."""
-        arrays = {
-            "camera_from_object": self.camera_from_object,
-            "K": np.full((3, 3), np.nan) if self.lens is None else self.lens.K,
-        }
-        if self.lights is not None and self.lights_on_camera is not None:
-            arrays["lights"] = self.lights
-            arrays["lights_on_camera"] = self.lights_on_camera.astype(np.uint8)
-        if self.model is not None and self.vertex_colors is not None:
-            arrays["model/vertices"] = self.model.vertices
-            arrays["model/faces"] = self.model.faces.astype(np.int32)
-            arrays["model/colors"] = self.vertex_colors.astype(np.float32)
-        return arrays
-
-    def attributes(self) -> dict[str, Any]:
+    def contents(self, path: Path | None) -> Contents:
+        """For a store at `path`, or in memory."""
+        distortion = list(self.lens.distortion) if self.lens else []
         model = self.model
-        return {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
+        facts = {
             "name": self.name,
-            "arrays": [*self.view_arrays(), *self.whole_arrays()],
-            "scene": self.scene,
             "engine": self.engine,
-            "versions": {"eigenpose": version("eigenpose"), **self.versions},
             "model_hash": model and model.digest,
-            "model_source": model and model.source,
+            "model_source": model and _source(model, path),
             "center": model and model.center.tolist(),
             "radius": model and model.radius,
             "unit": self.unit,
@@ -122,9 +90,53 @@ class Layout:
             "views": self.views,
             "light_grid": self.light_grid,
             "orthographic": self.lens is not None and self.lens.orthographic,
+            "distortion": distortion,
         }
+        return Contents(
+            VIEWS_FORMAT,
+            self.scene,
+            self._streamed(),
+            {name: Whole(values, AXES[name]) for name, values in self._whole().items()},
+            self.views_per_job,
+            facts,
+            self.versions,
+            # Format 1 wherever it will do, so that the first release refuses only what it
+            # would misread.
+            format_version=2 if distortion or self.view_lights is not None else 1,
+            label="import" if self.engine == "import" else "render",
+        )
+
+    def _streamed(self) -> dict[str, Streamed]:
+        n_views, frame = len(self.camera_from_object), self.image_shape[1:3]
+        arrays = {
+            "images": ((n_views, *self.image_shape), self.image_dtype),
+            "mask": ((n_views, *frame), "float16"),
+            "depth": ((n_views, *frame), "float32"),
+            "normals": ((n_views, *frame, 3), "float32"),
+        }
+        names = "images", "mask", *self.passes
+        return {name: Streamed(*arrays[name], AXES[name], self.views_per_chunk) for name in names}
+
+    def _whole(self) -> dict[str, np.ndarray]:
+        arrays = {
+            "camera_from_object": self.camera_from_object,
+            "K": np.full((3, 3), np.nan) if self.lens is None else self.lens.K,
+        }
+        if self.view_lights is not None:
+            arrays["view_lights"] = self.view_lights
+        elif self.lights is not None:
+            arrays["lights"] = self.lights
+        if self.lights_on_camera is not None:
+            arrays["lights_on_camera"] = self.lights_on_camera.astype(np.uint8)
+        if self.model is not None and self.vertex_colors is not None:
+            arrays["model/vertices"] = self.model.vertices
+            arrays["model/faces"] = self.model.faces.astype(np.int32)
+            arrays["model/colors"] = self.vertex_colors.astype(np.float32)
+        return arrays
 
 
-def chunk_slices(n_views: int, views_per_chunk: int) -> list[slice]:
-    starts = range(0, n_views, views_per_chunk)
-    return [slice(start, min(start + views_per_chunk, n_views)) for start in starts]
+def _source(model: Model, path: Path | None) -> str | None:
+    """A sample's name as it is. A file's path stays absolute only in memory."""
+    if path is None or model.source is None or not Path(model.source).is_absolute():
+        return model.source
+    return reference_to(Path(model.source), path)

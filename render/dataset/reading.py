@@ -1,17 +1,23 @@
 """A finished dataset, on disk or in memory."""
 
 import operator
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...core import Lens
-from ...scenes import Grid, Model, parse_grid
-from .layout import VIEW_ARRAYS, chunk_slices
+from ...core import EigenposeError, Lens
+from ...core.half import to_single
+from ...core.references import candidates
+from ...scenes import Grid, Model, load_model, parse_grid
+from ...scenes.samples import PREFIX
+from .contents import VIEW_ARRAYS, VIEWS_FORMAT, chunk_slices
+from .record import Record
 from .store import Store
 
 
@@ -22,10 +28,19 @@ class Dataset:
     `len` and indexing count images, every light of a view in turn, as PyTorch's DataLoader wants.
     """
 
-    arrays: Mapping[str, Any]  # by name: NumPy arrays, or Zarr arrays that `read` checks
-    attrs: Mapping[str, Any]
+    arrays: Mapping[str, Any]  # by name: NumPy arrays, or stored ones that are indexed alike
+    attrs: Mapping[str, Any]  # as stored; `record` has them by name and type
     views_per_chunk: int
     store: Store | None = None
+
+    @cached_property
+    def record(self) -> Record:
+        return Record.from_attributes(self.attrs)
+
+    def changed(self, arrays: Mapping[str, np.ndarray] | None = None, **record: Any) -> "Dataset":
+        """The same but for some fields of its record and, if given, with `arrays` for its own."""
+        changed = replace(self, attrs={**self.attrs, **vars(replace(self.record, **record))})
+        return changed if arrays is None else replace(changed, arrays=arrays, store=None)
 
     @property
     def path(self) -> Path | None:
@@ -33,7 +48,7 @@ class Dataset:
 
     @property
     def name(self) -> str:
-        return self.path.name.removesuffix(".zarr") if self.path else self.attrs["name"]
+        return self.path.name.removesuffix(".zarr") if self.path else self.record.name
 
     @property
     def n_views(self) -> int:
@@ -59,7 +74,7 @@ class Dataset:
 
     def read(self, name: str, views: slice = slice(None)) -> np.ndarray:
         """A run of views of one array, or all of it, in the stored type. Do not write to it."""
-        return self.store.read(name, views) if self.store else self.arrays[name][views]
+        return self.arrays[name][views]
 
     @cached_property
     def camera_from_object(self) -> np.ndarray:
@@ -69,30 +84,43 @@ class Dataset:
     @cached_property
     def lens(self) -> Lens | None:
         """The camera's projection; None for images imported without intrinsics."""
-        (fx, _, cx), (_, fy, cy), _ = self.read("K").tolist()
-        height, width = self.frame_shape
-        lens = Lens(width, height, fx, fy, cx, cy, self.attrs["orthographic"])
-        return None if np.isnan(fx) else lens
+        (height, width), record = self.frame_shape, self.record
+        lens = Lens.from_K(width, height, self.read("K"), record.orthographic, record.distortion)
+        return None if np.isnan(lens.fx) else lens
 
     @cached_property
     def grid(self) -> Grid | None:
         """The view grid; None for images imported with a list of poses."""
-        spec = self.attrs["views"]
-        return spec and parse_grid(spec, self.attrs["scene"].get("seed", 0))
+        return parse_grid(self.record.views, self.record.seed) if self.record.views else None
 
     @cached_property
     def light_grid(self) -> Grid | None:
         """The grid of lights, where each of a view's images has one light from it."""
-        return self.attrs["light_grid"] and parse_grid(self.attrs["light_grid"])
+        return parse_grid(self.record.light_grid) if self.record.light_grid else None
 
     def model(self) -> Model | None:
         """The rendered triangles, their colours sampled at the vertices; None if imported."""
         if "model/faces" not in self.arrays:
             return None
         faces, colors = self.read("model/faces"), self.read("model/colors")
-        unit, up = self.attrs["unit"], self.attrs["up"]
+        unit, up = self.record.unit, self.record.up
         vertices = self.read("model/vertices")
         return Model(vertices, faces, colors[faces], unit=unit, up=up, name=self.name)
+
+    def original_model(self) -> Model | None:
+        """The model as its file has it, textures and all; None if that is gone or has changed."""
+        source, record = self.record.model_source, self.record
+        if source is None:
+            return None
+        path = None if source.startswith(PREFIX) else self.path
+        for place in candidates(source, path) if path else [source]:
+            with suppress(EigenposeError):
+                # The dataset's vertices are the file's, in the unit that the user named.
+                model, vertices = load_model(place, up=record.up), self.read("model/vertices")
+                model = replace(model, vertices=vertices, unit=record.unit, name=self.name)
+                if model.digest == record.model_hash:
+                    return model
+        return None
 
     def __len__(self) -> int:
         return self.n_views * self.n_lights
@@ -100,11 +128,10 @@ class Dataset:
     def __getitem__(self, index: int) -> dict[str, Any]:
         """One image with its mask and passes (float32), pose, `K`, `view` and `light`."""
         view, light = divmod(range(len(self))[operator.index(index)], self.n_lights)
-        one = slice(view, view + 1)
-        item = {name: self.read(name, one)[0] for name in VIEW_ARRAYS if name in self.arrays}
-        item["image"] = item.pop("images")[light]
+        item = {name: self.arrays[name][view] for name in VIEW_ARRAYS[1:] if name in self.arrays}
+        item["image"] = self.arrays["images"][view, light]
         return {
-            **{name: array.astype(np.float32) for name, array in item.items()},
+            **{name: _own_singles(array) for name, array in item.items()},
             "camera_from_object": self.camera_from_object[view].copy(),
             "K": np.full((3, 3), np.nan) if self.lens is None else self.lens.K,
             "view": view,
@@ -112,8 +139,28 @@ class Dataset:
         }
 
 
-def open_dataset(path: str | Path) -> Dataset:
+def _own_singles(array: np.ndarray) -> np.ndarray:
+    return to_single(array) if array.dtype == np.float16 else array.astype(np.float32)
+
+
+def as_dataset(source: Any) -> Dataset:
+    """A dataset of one object, or the one at a path."""
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return open_dataset(source)
+    raise EigenposeError(
+        f"A dataset of one object, or its path, is needed here, not {type(source).__name__}."
+    )
+
+
+def open_dataset(path: str | os.PathLike[str]) -> Dataset:
     """Open a stored dataset. One that is unfinished, or lacks a chunk, is refused."""
     store = Store(Path(path))
+    if store.format != VIEWS_FORMAT:
+        raise EigenposeError(
+            f"{path} holds generated scenes, and views of one object are needed here; "
+            "`eigenpose render` makes those."
+        )
     store.check_whole()
     return Dataset(store.arrays, store.attrs, store.views_per_chunk, store)

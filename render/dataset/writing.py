@@ -1,29 +1,30 @@
 """Claiming a path for a dataset: create it, resume it or replace it, and never clobber."""
 
 import errno
-import glob
-import json
 import os
 import shutil
 import sys
 import time
-import uuid
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
+from typing import IO, Any, NamedTuple
 
 from ...core import EigenposeError
-from .layout import AXES, Layout
-from .store import Store, create_array, read_attributes
+from ...core.replacing import draft_beside, is_draft, naming_write_errors, remove, sweep_drafts
+from .chunks import StoredArray
+from .contents import Contents, drawing_versions
+from .metadata import DATASET, ZARR_DRAFT, is_damaged_store, root_document, write_skeleton
+from .store import Store, read_attributes
 
 # Compressed datasets of real objects take 5 to 30 % of their raw size.
 _LEAST_STORED_SHARE = 0.04
 _WAIT_FOR_OTHERS_S = 3.0
-_DRAFT_LIFETIME_S = 600  # a younger draft may belong to a run that is just starting
+
+
+class Claim(NamedTuple):
+    store: Store
+    obstacles: list[str]  # why no chunk may be added to it, as it would not match those there
 
 
 def check_disk_space(path: Path, raw_bytes: int) -> None:
@@ -42,60 +43,77 @@ def check_disk_space(path: Path, raw_bytes: int) -> None:
 
 @contextmanager
 def claim_store(
-    path: Path, layout: Layout, *, overwrite: bool = False, shared: bool = False
-) -> Iterator[Store]:
-    """A store at `path` that has `layout`, which no other run can replace until the block ends.
+    path: Path, contents: Contents, *, overwrite: bool = False, shared: bool = False
+) -> Iterator[Claim]:
+    """A store at `path` that has `contents`, which no other run can replace until the block ends.
 
     Chunks that an earlier run of the same scene wrote are kept, unless `overwrite` is set and
     the dataset is not `shared` with other runs, such as shards, whose work it would discard.
     """
     path = path.resolve()
+    with naming_write_errors(path):
+        marker, claim = _claim(path, contents, overwrite, shared)
+    with marker:
+        yield claim
+        if _is_alone(marker, shared):  # a killed worker may have left half a chunk
+            _sweep(path)
+
+
+def _claim(
+    path: Path, contents: Contents, overwrite: bool, shared: bool
+) -> tuple[IO[bytes], Claim]:
+    """The store, and its root's file, open and locked."""
     deadline = time.monotonic() + _WAIT_FOR_OTHERS_S
     start_afresh = overwrite and not shared
     while True:
-        entries = _entries(path)
-        if not entries:
-            start_afresh = not _create(path, layout) and start_afresh
+        if not _entries(path):
+            start_afresh = not _create(path, contents) and start_afresh
             continue
-        if "zarr.json" not in entries:
-            raise _not_ours(path)
-        try:
-            marker = (path / "zarr.json").open("r+b")
-        except FileNotFoundError:  # another run is replacing it
-            if (path / "zarr.json").is_symlink():
-                raise _not_ours(path) from None
+        if (marker := _open_marker(path)) is None:
             continue
-        with marker:
-            alone = _lock(marker, exclusive=True) or not _lock(marker, exclusive=False)
+        with ExitStack() as unless_claimed:
+            unless_claimed.enter_context(marker)
+            if not (alone := _is_alone(marker, shared)):
+                _share(marker)
             if not _still_in_place(marker):
                 continue
-            if read_attributes(path) is None:
-                raise _not_ours(path)
-            store = Store(path)
-            differences = _differences(store.attrs["scene"], json.loads(json.dumps(layout.scene)))
-            if not differences and not start_afresh:
+            if alone and is_damaged_store(path) and _holds_scene(path, contents):
+                marker.truncate()
+                marker.write(root_document(contents))
+                marker.flush()
+            differences = _differences_from(path, contents)
+            obstacles = [] if differences else _other_versions(Store(path), contents)
+            if not (differences or start_afresh or (obstacles and overwrite)):
                 if alone:
                     _sweep(path)
-                    _mend(store, layout)
-                    _lock(marker, exclusive=False)
+                    changed = write_skeleton(path, contents)
+                    obstacles += [f"its {name} has other values" for name in changed]
+                    _share(marker)
                     if not _still_in_place(marker):  # a lock is briefly let go as it changes
                         continue
-                yield store
-                if _lock(marker, exclusive=True):  # a killed worker may have left half a chunk
-                    _sweep(path)
-                return
+                claim = Claim(Store(path), obstacles)
+                unless_claimed.pop_all()
+                return marker, claim
             if not overwrite:
                 raise EigenposeError(
                     f"{path} holds a different scene: {'; '.join(differences)}.\n"
                     "Choose another output, or add --overwrite to replace it."
                 )
-            if alone:
-                _discard(path, marker)
+            if (alone or sys.platform == "win32") and _discard(path, marker):
                 start_afresh = False
                 continue
         if time.monotonic() > deadline:
-            raise EigenposeError(f"Another run is writing {path}; stop it before overwriting.")
+            raise EigenposeError(f"Another run is using {path}; stop it before overwriting.")
         time.sleep(0.1)
+
+
+def discard_store(path: Path) -> None:
+    """Delete a dataset, unless it holds a file of the user's or another run is writing it."""
+    with suppress(EigenposeError, OSError):
+        if marker := _open_marker(path := path.resolve()):
+            with marker:
+                if _is_alone(marker, shared=False):
+                    _discard(path, marker)
 
 
 def _entries(path: Path) -> list[str]:
@@ -105,14 +123,21 @@ def _entries(path: Path) -> list[str]:
     except FileNotFoundError:
         return []
     except NotADirectoryError:
-        raise _not_ours(path) from None
+        raise DATASET.in_the_way(path) from None
 
 
-def _not_ours(path: Path) -> EigenposeError:
-    return EigenposeError(
-        f"{path} is in the way and is not an eigenpose dataset, so it is never replaced; "
-        "choose another output."
-    )
+def _open_marker(path: Path) -> IO[bytes] | None:
+    """The root's file, on which runs take their locks. None if another run is replacing it."""
+    file = path / "zarr.json"
+    try:
+        return file.open("r+b")
+    except FileNotFoundError:
+        entries = _entries(path)
+        if file.is_symlink() or (entries and "zarr.json" not in entries):
+            if file.is_symlink() or not is_damaged_store(path):
+                raise DATASET.in_the_way(path) from None
+            file.touch()
+        return None
 
 
 def _still_in_place(marker: IO[bytes]) -> bool:
@@ -122,36 +147,33 @@ def _still_in_place(marker: IO[bytes]) -> bool:
         return False
 
 
-def _lock(file: IO[bytes], *, exclusive: bool) -> bool:
-    """Wait for a shared lock, or try once for an exclusive one. The system frees it on a kill."""
-    if sys.platform == "win32":  # there, an open file already stops its folder being replaced
-        return not exclusive
+def _is_alone(marker: IO[bytes], shared: bool) -> bool:
+    """Try once for an exclusive lock, which the system frees on a kill."""
+    if sys.platform == "win32":  # it has no such locks, but an open file pins its folder
+        return not shared
     import fcntl
 
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
+        fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
 
 
-def _sibling(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+def _share(marker: IO[bytes]) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(marker, fcntl.LOCK_SH)
 
 
-def _create(path: Path, layout: Layout) -> bool:
+def _create(path: Path, contents: Contents) -> bool:
     """Make the empty store appear in one step. False if another run got there first."""
-    import zarr
-
-    draft = _sibling(path)
+    draft = draft_beside(path)
     try:
-        zarr.create_group(draft, attributes=layout.attributes())
-        if layout.model is not None:
-            zarr.create_group(draft / "model")
-        for name in layout.attributes()["arrays"]:
-            _create_array(draft, name, layout)
-        with warnings.catch_warnings(action="ignore"):  # Zarr warns with it, and xarray without
-            zarr.consolidate_metadata(draft)
+        draft.mkdir(parents=True)
+        write_skeleton(draft, contents)
+        (draft / "zarr.json").write_bytes(root_document(contents))
         try:
             with suppress(FileNotFoundError):
                 path.rmdir()
@@ -162,52 +184,61 @@ def _create(path: Path, layout: Layout) -> bool:
             return False
         return True
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _create_array(root: Path, name: str, layout: Layout) -> None:
-    if (values := layout.whole_arrays().get(name)) is not None:
-        create_array(root, name, values.shape, values.dtype, min(len(values), 2**20))[:] = values
-    else:
-        create_array(root, name, *layout.view_arrays()[name], layout.views_per_chunk)
+        remove(draft)
 
 
 def _sweep(path: Path) -> None:
     """Clear away the half-written files of killed runs."""
     for leftover in path.rglob("*.partial"):
-        leftover.unlink()
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
-        with suppress(OSError):
-            if time.time() - draft.stat().st_mtime > _DRAFT_LIFETIME_S:
-                shutil.rmtree(draft)
+        if is_draft(leftover.name) or ZARR_DRAFT.fullmatch(leftover.name):
+            remove(leftover)
+    sweep_drafts(path)
 
 
-def _mend(store: Store, layout: Layout) -> None:
-    """Restore all but the pixels."""
-    whole = layout.whole_arrays()
-    for name in store.attrs["arrays"]:
-        try:
-            array = store.open_array(name)
-            intact = name not in whole or np.allclose(array[:], whole[name], equal_nan=True)
-        except (ValueError, RuntimeError):
-            intact = False
-        if not intact:
-            _create_array(store.path, name, layout)
-
-
-def _discard(path: Path, marker: IO[bytes]) -> None:
-    ours = {"zarr.json", ".DS_Store", *(name.partition("/")[0] for name in AXES)}
-    if foreign := sorted({entry.name for entry in path.iterdir()} - ours):
-        raise EigenposeError(
-            f"{path} also holds {foreign[0]}, which eigenpose did not write; move it out "
-            "before overwriting."
-        )
+def _discard(path: Path, marker: IO[bytes]) -> bool:
+    """False if another program has a file in it open, which only Windows tells."""
+    DATASET.check(path)
     if sys.platform == "win32":
         marker.close()
-    shutil.rmtree(path.rename(_sibling(path)))
+    try:
+        remove(path.rename(draft_beside(path)))
+    except PermissionError:
+        if sys.platform != "win32":
+            raise
+        return False
+    return True
+
+
+def _holds_scene(path: Path, contents: Contents) -> bool:
+    return StoredArray(path, "images").attrs.get("scene_hash") == contents.scene_hash
+
+
+def _differences_from(path: Path, contents: Contents) -> list[str]:
+    if is_damaged_store(path):
+        return ["its zarr.json is damaged, and its arrays do not show that they are of this one"]
+    if read_attributes(path) is None:
+        raise DATASET.in_the_way(path)
+    store = Store(path)
+    if store.format != contents.format:
+        return ["it is another kind of dataset"]
+    return _differences(store.attrs["scene"], contents.attributes["scene"])
+
+
+def _other_versions(store: Store, contents: Contents) -> list[str]:
+    stored, wanted = (
+        drawing_versions(each) for each in (store.attrs["versions"], contents.versions)
+    )
+    release = store.attrs["versions"].get("eigenpose")
+    return [
+        f"it was begun by eigenpose {release} with {name} version {stored[name]}, and this is "
+        f"{name} version {wanted[name]}"
+        for name in stored.keys() & wanted.keys()
+        if stored[name] != wanted[name]
+    ]
 
 
 def _differences(stored: Any, wanted: Any, name: str = "") -> list[str]:
+    """A setting that one side lacks is at its default there."""
     if isinstance(stored, dict) and isinstance(wanted, dict):
         return [
             difference
@@ -217,5 +248,6 @@ def _differences(stored: Any, wanted: Any, name: str = "") -> list[str]:
     if stored == wanted:
         return []
     if name.endswith("hash"):
-        return [f"the{name.removesuffix('hash')}has changed"]
-    return [f"{name.strip()} is {stored} there and {wanted} here"]
+        return [f"the{name.removesuffix('hash').replace('_', ' ')}has changed"]
+    there, here = ("not set" if value is None else value for value in (stored, wanted))
+    return [f"{name.strip()} is {there} there and {here} here"]

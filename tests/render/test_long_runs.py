@@ -242,13 +242,12 @@ def test_an_impossible_request_is_refused_before_anything_is_written(
 
 def test_a_newer_format_is_refused_by_name(cli, small):
     metadata = json.loads((small / "zarr.json").read_text())
-    metadata["attributes"]["format_version"] = 2
+    metadata["attributes"]["format_version"] = 3
     (small / "zarr.json").write_text(json.dumps(metadata))
     for words in (["info", small], ["render", "sample:bracket", "-o", small, *SMALL]):
-        assert "dataset format 2" in cli(*words).err
+        assert "dataset format 3" in cli(*words).err
 
 
-@pytest.mark.filterwarnings("ignore:Consolidated")  # threads undo each other's filters
 def test_shards_that_race_to_replace_a_dataset_lose_none_of_their_work(tmp_path, monkeypatch):
     monkeypatch.setattr("eigenpose.render.dataset.layout._CHUNK_VALUES", 64)
     model, path = load_model("sample:bracket"), tmp_path / "a.zarr"

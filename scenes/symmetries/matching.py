@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from ...core import Rigid
+from .closest import Closest
 from .group import turns_about
 from .samples import SampledSurface
 
@@ -31,7 +32,7 @@ class Tolerance:
     @classmethod
     def for_noise(cls, noise: float, thickness: float) -> Self:
         """For a surface whose best symmetry leaves a median distance of `noise`."""
-        distance = min(15 * noise, 0.06, thickness / 2)
+        distance = min(25 * noise, 0.06, thickness / 2)
         if distance <= cls.distance or noise > 0.005:
             return cls()
         return cls(distance, max(distance / 3, cls.distance), 0.002, 0.2, 0.02, 0.012)
@@ -39,6 +40,7 @@ class Tolerance:
 
 _FARTHEST = 0.1  # diameters; a point farther than this from the surface has no partner on it
 _FIRST_BATCH, _MOST_WITNESSES, _FIT_POINTS = 48, 96, 384
+_MOST_PLAUSIBLE = 6
 
 
 def _spread(turns: np.ndarray, count: int) -> np.ndarray:
@@ -72,7 +74,8 @@ class Matcher:
         found = surface.tree.closest(self._moved(frame, turns, points), reach)
         if surface.colors is None:
             return found.distance, wrong
-        left, near = np.arange(len(chosen)), found
+        left = np.flatnonzero(found.face >= 0)
+        near = Closest(*(each[left] for each in found))
         for angle in (*np.arange(4) * np.pi / 2, None):
             change = surface.colors_at(near.face, near.weights) - surface.colors[chosen[left]]
             left = left[(np.abs(change).max(axis=1) > tolerance.color) | (near.face < 0)]
@@ -82,7 +85,7 @@ class Matcher:
             moved = self._moved(frame, turns[left], points[left] + slip)
             near = surface.tree.closest(moved, reach + tolerance.color_slip)
         wrong[left] = True
-        return found.distance, wrong & (found.face >= 0)
+        return found.distance, wrong
 
     def holds(self, frame: Rigid, turns: np.ndarray, looseness: float = 0.0) -> bool:
         """Whether the turns are symmetries, if distances up to `looseness` are allowed too."""
@@ -118,11 +121,11 @@ class Matcher:
         return np.concatenate([self.witnesses[:witnesses], np.arange(others)])
 
     def plausible(self, frame: Rigid, orders: list[int]) -> list[int]:
-        """Those orders about z that most of a few points agree with, to save testing each."""
+        """The orders about z that a few points agree with best, to save testing each."""
         chosen = self._telling(24, 8)
         turns = np.stack([_spread(turns_about(np.eye(3)[2], n), len(chosen)) for n in orders])
-        misfit = self._scores(frame, turns, chosen, self.tolerance.distance) >= 1
-        return [n for n, share in zip(orders, misfit.mean(axis=1), strict=True) if share < 0.75]
+        scores = self._scores(frame, turns, chosen, self.tolerance.distance).mean(axis=1)
+        return [orders[i] for i in np.argsort(scores, kind="stable")[:_MOST_PLAUSIBLE]]
 
     def best_angle(self, frame: Rigid, about_z: np.ndarray, turns: np.ndarray) -> int:
         """Which of the rotations `about_z` of the frame suits the turns best."""

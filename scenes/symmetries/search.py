@@ -31,6 +31,7 @@ class _Group(NamedTuple):
     frame: Rigid  # principal from group, whose main axis is z
     turns: np.ndarray  # (n, 3, 3), the identity first
     order: int  # about z
+    faceting: float = 0.0  # how far flat faces fall short of the round surface that they stand for
 
 
 def search(model: Model, colors: bool) -> Symmetries:
@@ -136,8 +137,9 @@ def _cyclic(matcher: Matcher, frame: Rigid) -> _Group:
             order *= prime
     if order >= _FEWEST_ROUND_FACETS:
         widest = np.linalg.norm((frame.inverse() @ matcher.surface.points)[:, :2], axis=1).max()
-        if matcher.holds(frame, anything, 1.1 * widest * (1 - np.cos(np.pi / order))):
-            return _Group(frame, anything, _CONTINUOUS)
+        faceting = 1.1 * widest * (1 - np.cos(np.pi / order))
+        if matcher.holds(frame, anything, faceting):
+            return _Group(frame, anything, _CONTINUOUS, faceting)
     return _Group(frame, turns_about(_Z, order), order)
 
 
@@ -146,9 +148,9 @@ def _extended(matcher: Matcher, group: _Group, isotropic: bool) -> _Group:
     frame, order = group.frame, group.order
     flips = np.concatenate([group.turns, group.turns @ turns_about(_X, 2)[1]])
     if order == _CONTINUOUS:
-        frame = matcher.fitted(frame, flips)
-        faceting = 2 * matcher.tolerance.distance * (not matcher.holds(frame, group.turns))
-        return _Group(frame, flips, order) if matcher.holds(frame, flips, faceting) else group
+        # Facets pull a fit off the axis, and a faceted part is exact as it stands.
+        frame = frame if group.faceting else matcher.fitted(frame, flips)
+        return _Group(frame, flips, order) if matcher.holds(frame, flips, group.faceting) else group
     for turns in [*(_solids(order) if isotropic else ()), flips]:
         span = (np.pi if turns is flips else 2 * np.pi) / order
         angles = np.linspace(0, span, max(12, int(span / _ANGLE_STEP_RAD)), endpoint=False)

@@ -15,12 +15,12 @@ from ...core.photographs import read_photograph
 from ...core.workers import run_tasks
 from ...scenes import Grid, angles_from_rotation, parse_grid
 from ...scenes.grids import grid_size
+from ...scenes.pose_table import PoseTable, read_pose_table
 from ..dataset import Dataset
 from ..dataset.filling import fill_dataset
 from ..dataset.layout import Layout, chunk_slices
 from ..dataset.store import read_attributes
 from ..export.folder import read_manifest
-from .pose_table import PoseTable, read_pose_table
 
 # A camera's full resolution would cost 25 MB a view, and an eigenspace uses none of it.
 DEFAULT_LONGEST_SIDE = 1024

@@ -4,8 +4,8 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from eigenpose.render import import_images, open_dataset
-from eigenpose.render.importing.pose_table import MATRIX, read_pose_table
 from eigenpose.scenes import EigenposeError, parse_grid
+from eigenpose.scenes.pose_table import MATRIX, read_pose_table
 
 ANGLES = range(0, 360, 45)
 

@@ -1,0 +1,180 @@
+"""What a photograph asks of a pose: that edges, depths and matched points be where it shows them.
+
+Each constraint is a column of `Constraints.jacobian`: how its residual changes with a turn about
+the object's centre (3), a shift across the image (2), and a relative change of distance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.compiling import at, f32, fast, inline
+from .aspects import STRENGTH
+from .evidence import FX, FY, HIDDEN, edge_of, moved, place, project, turned
+from .outlines import N_INNER, N_OUTLINE
+
+SAMPLES = 15  # along each search line
+LINES = N_OUTLINE + N_INNER
+_EDGELESS = f32(0.12)  # what a change of colour is worth where no edge is seen
+_NO_MATCH = f32(0.3)  # the evidence that a line must beat to be half trusted
+
+
+class Constraints(NamedTuple):
+    """Working memory. Residuals are in standard deviations, or in steps along a line."""
+
+    jacobian: np.ndarray  # (6, n)
+    wanted: np.ndarray  # (n,) the change that each asks for
+    weight: np.ndarray  # (n,) before outliers are discounted
+    lines: np.ndarray  # (4, LINES): x, y and the unit normal in the image
+    places: np.ndarray  # (SAMPLES, LINES) uint32
+    offsets: np.ndarray  # (SAMPLES, LINES): of each sample's pixel along its line
+    chances: np.ndarray  # (SAMPLES, LINES): that its colour is the object's
+    support: np.ndarray  # (SAMPLES, LINES): that the edge is there
+
+    @classmethod
+    def with_room(cls, n: int) -> "Constraints":
+        shapes = (6, LINES + n), LINES + n, LINES + n, (4, LINES), *[(SAMPLES, LINES)] * 4
+        kinds = [np.float32] * 4 + [np.uint32] + [np.float32] * 3
+        return cls(*map(np.zeros, shapes, kinds))
+
+
+@inline
+def _set_jacobian(jacobian: np.ndarray, i: int, pose: tuple, point: tuple, pull: tuple) -> None:
+    """For a residual that grows along `pull` as `point`, in the camera's frame, moves."""
+    x, y, z = point[0] - pose[9], point[1] - pose[10], point[2] - pose[11]
+    a, b, c = pull
+    jacobian[0, i], jacobian[1, i], jacobian[2, i] = y * c - z * b, z * a - x * c, x * b - y * a
+    jacobian[3, i], jacobian[4, i] = a, b
+    jacobian[5, i] = a * pose[9] + b * pose[10] + c * pose[11]
+
+
+@inline
+def _image_pull(frame: tuple, point: tuple, nx: float, ny: float) -> tuple[float, float, float]:
+    """The gradient of a point's image position along (nx, ny)."""
+    nearness = f32(1) / max(point[2], f32(0.05))
+    a, b = frame[FX] * nx * nearness, frame[FY] * ny * nearness
+    return a, b, -(a * point[0] + b * point[1]) * nearness
+
+
+@fast
+def add_lines(
+    c: Constraints,
+    edges: np.ndarray,
+    first: int,
+    n: int,
+    start: int,
+    pose: tuple,
+    frame: tuple,
+    step: float,
+    share: float,
+) -> None:
+    """Lay `n` search lines, from constraint `start` on, across the edge points from `first` on."""
+    jacobian, lines, weight = c.jacobian, c.lines, c.weight
+    for k in range(n):
+        i, j = at(first + k), at(start + k)
+        point = moved(pose, edges[0, i], edges[1, i], edges[2, i])
+        nx, ny, _ = turned(pose, edges[3, i], edges[4, i], edges[5, i])
+        scale = f32(1) / np.sqrt(nx * nx + ny * ny + f32(1e-12))
+        nx, ny = nx * scale, ny * scale
+        lines[0, j], lines[1, j] = project(frame, *point)
+        lines[2, j], lines[3, j], weight[j] = nx, ny, share * edges[STRENGTH, i]
+        _set_jacobian(jacobian, j, pose, point, _image_pull(frame, point, nx / step, ny / step))
+
+
+@fast
+def read_lines(
+    c: Constraints,
+    marks: np.ndarray,
+    table: np.ndarray,
+    n_outline: int,
+    n: int,
+    frame: tuple,
+    step: float,
+) -> None:
+    """Find how well each place on each line would do as its edge: the image should have an edge of
+    the same direction there and, on the outline, the object's colours on the inner side only."""
+    xs, ys, normals_x, normals_y = c.lines[0], c.lines[1], c.lines[2], c.lines[3]
+    for j in range(SAMPLES):
+        places, offsets, chances, support = c.places[j], c.offsets[j], c.chances[j], c.support[j]
+        gap = f32(j - SAMPLES // 2) * step
+        for i in range(n):
+            x = np.floor(xs[i] + gap * normals_x[i] + f32(0.5))
+            y = np.floor(ys[i] + gap * normals_y[i] + f32(0.5))
+            places[i] = place(frame, x, y)
+            offsets[i] = ((x - xs[i]) * normals_x[i] + (y - ys[i]) * normals_y[i]) / step
+        for i in range(n):
+            places[i] = marks[places[i]]
+        for i in range(n_outline):
+            chances[i] = table[places[i] & 255]
+        for i in range(n):
+            strength, cos2, sin2 = edge_of(places[i])
+            nx, ny = normals_x[i], normals_y[i]
+            along = max(cos2 * (nx * nx - ny * ny) + sin2 * f32(2) * nx * ny, f32(0))
+            seen = (places[i] & 255) != HIDDEN
+            support[i] = (strength * along * along + _EDGELESS) ** 2 if seen else f32(0)
+    for j in range(SAMPLES):
+        near_in, far_in = c.chances[max(j - 1, 0)], c.chances[max(j - 2, 0)]
+        near_out, far_out = c.chances[min(j + 1, SAMPLES - 1)], c.chances[min(j + 2, SAMPLES - 1)]
+        support = c.support[j]
+        for i in range(n_outline):
+            fall = f32(0.5) * (near_in[i] + far_in[i] - near_out[i] - far_out[i])
+            support[i] *= f32(0.35) * (f32(1) + f32(0.8) * fall) ** 4
+
+
+@fast
+def match_lines(
+    c: Constraints, n: int, predicted: np.ndarray, reach: float, trust: np.ndarray
+) -> None:
+    """Set what each line wants to the mean of its supported places within `reach` steps of where
+    the pose now puts its edge, and its `trust` by how much support there is."""
+    wanted = c.wanted
+    wanted[:n] = trust[:n] = 0
+    for j in range(SAMPLES):
+        offsets, support = c.offsets[j], c.support[j]
+        for i in range(n):
+            bell = max(f32(1) - ((offsets[i] - predicted[i]) / reach) ** 2, f32(0)) ** 2
+            trust[i] += support[i] * bell
+            wanted[i] += support[i] * bell * offsets[i]
+    for i in range(n):
+        wanted[i] /= trust[i] + f32(1e-9)
+        trust[i] = c.weight[i] * trust[i] / (trust[i] + _NO_MATCH)
+
+
+@fast
+def add_depths(
+    c: Constraints,
+    surface: np.ndarray,
+    start: int,
+    pose: tuple,
+    frame: tuple,
+    depth: np.ndarray,
+    radius: float,
+    spread: float,
+    share: float,
+) -> None:
+    """Ask that each surface point's tangent plane hold the measured point on its ray."""
+    for k in range(len(surface)):
+        x, y, z = point = moved(pose, surface[k, 0], surface[k, 1], surface[k, 2])
+        nx, ny, nz = turned(pose, surface[k, 3], surface[k, 4], surface[k, 5])
+        measured = depth[place(frame, *project(frame, x, y, z))] / radius
+        near = measured > 0 and abs(measured - z) < 8 * spread
+        c.wanted[start + k] = (
+            (measured / z - 1) * (nx * x + ny * y + nz * z) / spread if near else 0
+        )
+        c.weight[start + k] = share * near
+        _set_jacobian(c.jacobian, start + k, pose, point, (nx / spread, ny / spread, nz / spread))
+
+
+@fast
+def add_matches(
+    c: Constraints, matches: np.ndarray, start: int, pose: tuple, frame: tuple, spread: float
+) -> None:
+    """Ask that points land on pixels. A match is x, y, z, its pixel's x and y, and a weight."""
+    for k in range(len(matches)):
+        point = moved(pose, matches[k, 0], matches[k, 1], matches[k, 2])
+        pixel = project(frame, *point)
+        for axis in range(2):
+            i = start + 2 * k + axis
+            c.wanted[i], c.weight[i] = (matches[k, 3 + axis] - pixel[axis]) / spread, matches[k, 5]
+            pull = _image_pull(frame, point, f32(1 - axis) / spread, f32(axis) / spread)
+            _set_jacobian(c.jacobian, i, pose, point, pull)

@@ -1,0 +1,214 @@
+"""Moving rough poses onto the object in a whole photograph, by its outline, edges and depth."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import Rigid
+from ..core.compiling import f32, fast
+from .aspects import COUNT, SPAN, Aspects, nearest_aspect
+from .colors import chances_from_counts, count_colors
+from .constraints import Constraints, add_depths, add_lines, add_matches, match_lines, read_lines
+from .evidence import FX, HIDDEN, Evidence, frame_of, level_for, numbers_of
+from .outlines import N_OUTLINE, N_SURFACE
+
+_LEAST_DISTANCE = 1.05  # radii
+_SHORTEST_STEP, _LONGEST_STEP = 0.8, 1.6  # pixels between a line's samples, at the level read
+
+
+class Stage(NamedTuple):
+    """One look at the image, and a few steps of the pose. Lengths are in spans of the silhouette."""
+
+    step: float  # between a search line's samples; it reaches seven steps either way
+    outline: int = 64  # search lines
+    inner: int = 32
+    learn: float = 0.5  # the share of the colour model that is learnt from the pose itself
+    reach: float = 6.0  # steps within which an edge counts at first
+    last_reach: float = 2.5
+    iterations: int = 4
+    turn_rad: float = 0.12  # how far the pose is expected to be off
+    shift: float = 0.15
+    zoom: float = 0.06
+    inner_weight: float = 0.5  # of all the inner edges together, beside the outline
+    depths: int = 64  # surface points whose depth is compared, where the image has depth
+    depth_spread: float = 0.06
+    depth_weight: float = 1.5
+    match_spread: float = 1.0  # pixels
+
+
+# Neighbouring points err together, so an outline counts as this many independent measurements.
+_INDEPENDENT_POINTS = 24.0
+_OUTLIER = 2.5  # standard deviations
+_NO_MATCHES = np.zeros((0, 6), np.float32)
+
+
+def color_tables(chances: np.ndarray) -> np.ndarray:
+    """Chances (..., n_labels) as the loops read them: (n, 256), undecided where HIDDEN."""
+    chances = np.atleast_2d(chances)
+    tables = np.full((len(chances), HIDDEN + 1), 0.5, np.float32)
+    tables[:, : chances.shape[1]] = chances
+    return tables
+
+
+def refine(
+    aspects: Aspects,
+    evidence: Evidence,
+    camera_from_unit: Rigid,
+    stages: Sequence[Stage],
+    *,
+    tables: np.ndarray | None = None,
+    table_of_pose: np.ndarray | None = None,
+    radius: float = 1.0,
+    matches: np.ndarray = _NO_MATCHES,
+) -> Rigid:
+    """Refine one pose or a batch, each by itself.
+
+    `tables` are from `color_tables`, and say which colours are the object's; each pose takes the
+    first unless `table_of_pose` says otherwise. `radius` is the model's, in the unit of the
+    evidence's depth. `matches` (n, 6) are points of the unit frame, the pixels that they should
+    land on, and weights, where 1 is as much as one independent measurement.
+    """
+    matrices = camera_from_unit.as_matrix().reshape(-1, 4, 4)
+    _refine_all(
+        aspects,
+        evidence,
+        matrices,
+        np.array(stages, np.float32),
+        color_tables(np.zeros(0)) if tables is None else tables,
+        np.zeros(len(matrices), np.int64)
+        if table_of_pose is None
+        else table_of_pose.astype(np.int64),
+        f32(radius),
+        np.require(matches, np.float32, ["C", "W"]),
+        Constraints.with_room(N_SURFACE + 2 * len(matches)),
+    )
+    return Rigid.from_matrix(matrices.reshape(*camera_from_unit.shape, 4, 4))
+
+
+@fast
+def _refine_all(
+    aspects: Aspects,
+    evidence: Evidence,
+    matrices: np.ndarray,
+    stages: np.ndarray,
+    tables: np.ndarray,
+    table_of_pose: np.ndarray,
+    radius: float,
+    matches: np.ndarray,
+    c: Constraints,
+) -> None:
+    counts, chances = np.empty((2, 256), np.float32), np.zeros((3, 256), np.float32)
+    work, system = np.empty((3, len(c.wanted)), np.float32), np.empty((6, 7))
+    table, motion, prior = np.empty(256, np.float32), np.empty(6), np.empty(6)
+    levels = evidence.levels
+    for index in range(len(matrices)):
+        matrix, given = matrices[index], tables[table_of_pose[index]]
+        for stage in stages:
+            step, outline, inner, learn, reach, last_reach, iterations = stage[:7]
+            turn, shift, zoom, inner_weight, depths, depth_spread, depth_weight, match_spread = (
+                stage[7:]
+            )
+            view, pose = nearest_aspect(aspects.nearest, matrix), numbers_of(matrix)
+            edges, span = aspects.edges[view], aspects.sizes[view, SPAN]
+            step = max(step * span * levels[0, FX] / pose[11], f32(_SHORTEST_STEP))
+            level = level_for(levels, step, f32(_LONGEST_STEP))
+            frame, step = frame_of(levels, level), step / f32(1 << level)
+            n_outline, n_lines = int(outline), int(outline + inner)
+            if learn > 0:
+                count_colors(aspects, evidence, view, matrix, n_outline, counts)
+                chances_from_counts(evidence.blend, counts, chances)
+            for label in range(256):
+                table[label] = given[label] + learn * (chances[0, label] - given[label])
+
+            share = f32(_INDEPENDENT_POINTS)
+            add_lines(
+                c, edges, np.int64(0), n_outline, np.int64(0), pose, frame, step, share / outline
+            )
+            inner_share = share * inner_weight / max(inner, f32(1))
+            add_lines(
+                c, edges, np.int64(N_OUTLINE), int(inner), n_outline, pose, frame, step, inner_share
+            )
+            read_lines(c, evidence.marks, table, n_outline, n_lines, frame, step)
+            n, whole = n_lines, frame_of(levels, 0)
+            if len(evidence.depth) and depths:
+                surface = aspects.surface[view, : int(min(depths, aspects.sizes[view, COUNT]))]
+                depth_share, spread = share * depth_weight / depths, depth_spread * span
+                add_depths(c, surface, n, pose, whole, evidence.depth, radius, spread, depth_share)
+                n += len(surface)
+            add_matches(c, matches, n, pose, whole, match_spread)
+            n += 2 * len(matches)
+
+            prior[:3], prior[3:5], prior[5] = turn**-2, (shift * span) ** -2, zoom**-2
+            motion[:] = 0
+            for iteration in range(int(iterations)):
+                progress = f32(iteration / max(iterations - 1, 1))
+                _reweigh(c, n_lines, n, motion, reach + progress * (last_reach - reach), work)
+                _solve(c, n, work[1], work[2], prior, system, motion)
+            _move(matrix, motion)
+
+
+@fast
+def _reweigh(
+    c: Constraints, n_lines: int, n: int, motion: np.ndarray, reach: float, work: np.ndarray
+) -> None:
+    """Put in `work[1]` how far each constraint can be trusted, once the pose has moved."""
+    predicted, trust = work[0], work[1]
+    predicted[:n] = 0
+    for k in range(6):
+        row, amount = c.jacobian[k], f32(motion[k])
+        for i in range(n):
+            predicted[i] += amount * row[i]
+    match_lines(c, n_lines, predicted, reach, trust)
+    for i in range(n_lines, n):
+        trust[i] = c.weight[i] / (f32(1) + ((c.wanted[i] - predicted[i]) / f32(_OUTLIER)) ** 2) ** 2
+
+
+@fast
+def _solve(
+    c: Constraints,
+    n: int,
+    trust: np.ndarray,
+    weighted: np.ndarray,
+    prior: np.ndarray,
+    system: np.ndarray,
+    motion: np.ndarray,
+) -> None:
+    """Damped, weighted least squares. LAPACK's call would cost more than the six unknowns do."""
+    for a in range(6):
+        row = c.jacobian[a]
+        for i in range(n):
+            weighted[i] = trust[i] * row[i]
+        for b in range(a, 7):
+            other, total = c.jacobian[b] if b < 6 else c.wanted, f32(0)
+            for i in range(n):
+                total += weighted[i] * other[i]
+            system[a, b] = total
+        system[a, a] += prior[a]
+    for a in range(6):
+        for b in range(a + 1, 6):
+            ratio = system[a, b] / system[a, a]
+            for k in range(b, 7):
+                system[b, k] -= ratio * system[a, k]
+    for a in range(5, -1, -1):
+        rest = system[a, 6]
+        for b in range(a + 1, 6):
+            rest -= system[a, b] * motion[b]
+        motion[a] = rest / system[a, a]
+
+
+@fast
+def _move(matrix: np.ndarray, motion: np.ndarray) -> None:
+    # Cayley's rotation agrees with the exponential to second order.
+    x, y, z = motion[0] / 2, motion[1] / 2, motion[2] / 2
+    scale = 2 / (1 + x * x + y * y + z * z)
+    for k in range(3):
+        a, b, c = matrix[0, k], matrix[1, k], matrix[2, k]
+        u, v, w = y * c - z * b, z * a - x * c, x * b - y * a
+        matrix[0, k] = a + scale * (u + y * w - z * v)
+        matrix[1, k] = b + scale * (v + z * u - x * w)
+        matrix[2, k] = c + scale * (w + x * v - y * u)
+    farther = max(1 + min(max(motion[5], -0.3), 0.3), _LEAST_DISTANCE / matrix[2, 3])
+    matrix[0, 3] = matrix[0, 3] * farther + motion[3]
+    matrix[1, 3] = matrix[1, 3] * farther + motion[4]
+    matrix[2, 3] *= farther

@@ -25,9 +25,18 @@ class Frames(NamedTuple):
     mask: np.ndarray  # (n_views, y, x) float32, the share of each pixel covered
 
 
+class Geometry(NamedTuple):
+    """What the ray through each pixel's centre meets. All is zero on the background."""
+
+    depth: np.ndarray  # (n_views, y, x): z in the camera's frame, in the model's unit
+    normals: np.ndarray  # (n_views, y, x, 3): unit shading normals in the camera's frame
+    color: np.ndarray  # (n_views, y, x, 1 or 3): base colour
+
+
 class Engine(Protocol):
     """Made from a scene, of which it takes the model, material, ambient light and colour."""
 
+    drawing_version: int  # raised whenever the same scene would get other pixels
     threaded: bool  # whether several threads may call `shoot` at once
 
     def __init__(self, scene: Scene) -> None: ...
@@ -38,6 +47,10 @@ class Engine(Protocol):
         ...
 
     def shoot(self, shots: Shots) -> Frames: ...
+
+    def geometry(self, lens: Lens, camera_from_object: np.ndarray) -> Geometry:
+        """Depth, normals and base colour at the centre of every pixel of every view."""
+        ...
 
     def close(self) -> None: ...
 

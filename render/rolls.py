@@ -30,6 +30,8 @@ def plan_rolls(scene: Scene) -> RollPlan | None:
     """How to render the scene's rolls by resampling, or None where each must be traced."""
     if scene.grid.n_rolls < _LEAST_ROLLS or not scene.lighting.ignores_roll or scene.samples == 1:
         return None
+    if scene.lens.distortion:  # a roll is then no rotation of the image
+        return None
     lens, taps = scene.lens, 1 if scene.samples <= 8 else 2
     focal = 2 * taps * max(lens.fx, lens.fy)
     sphere = scene.model.radius if lens.orthographic else (scene.camera.distance**2 - 1) ** -0.5
@@ -38,7 +40,7 @@ def plan_rolls(scene: Scene) -> RollPlan | None:
         return None  # a long lens that sees only part of the object
     if side**2 * len(scene.lighting) * (3 if scene.color else 1) > _MOST_VALUES:
         return None
-    fine = Lens(side, side, focal, focal, (side - 1) / 2, (side - 1) / 2, lens.orthographic)
+    fine = Lens.centered(side, side, focal, lens.orthographic)
     return RollPlan(fine, -(-scene.samples // taps**2), taps)
 
 

@@ -98,7 +98,8 @@ def _texel(graph: Graph, texture: Texture) -> Any:
             if wrap != "repeat":
                 axes[axis] = graph.add("Clamp", axes[axis], 0.5 / size, 1 - 0.5 / size)[0]
         place = graph.add("CombineXYZ", *axes)[0]
-    return graph.add("TexImage", place, image=_image(texture.srgb))["Color"]
+    interpolation = "Closest" if texture.nearest else "Linear"
+    return graph.add("TexImage", place, image=_image(texture.srgb), interpolation=interpolation)[0]
 
 
 def _shade(graph: Graph, color: Any, setup: Setup) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core import EigenposeError
+from ...core import EigenposeError, Lens
 from ...core.workers import thread_count
 from ...scenes import Material, Scene
 from ...scenes.blender import native_scene
@@ -18,7 +19,8 @@ from ...scenes.blender.native import BlenderModel, NativeScene
 from ...scenes.blender.pool import borrow_blender
 from ...scenes.blender.process import BlenderProcess, running_executable
 from ...scenes.surface import Surface, prepare_surface
-from ..engine import Frames, Shots
+from ..engine import Frames, Geometry, Shots
+from .distortion import plan_warp
 
 _GPU = re.compile(r"(cuda|optix|hip|oneapi|metal)(:[0-9]{1,3})?")
 _MAX_BOUNCES = 128
@@ -87,9 +89,11 @@ class CyclesEngine:
     """Blender's path tracer. Each image is a frame of its own, so none depends on another."""
 
     threaded = True
+    drawing_version = 1
 
     def __init__(self, scene: Scene) -> None:
         _check(scene)
+        self._scene, self._direct, self._lock = scene, None, threading.Lock()
         count = _helper_count(scene)
         threads = thread_count() // count
         self._center, self._radius = scene.model.center, scene.model.radius
@@ -125,7 +129,20 @@ class CyclesEngine:
                 _learn_version(helper)
         return dict(_VERSIONS)
 
+    def geometry(self, lens: Lens, camera_from_object: np.ndarray) -> Geometry:
+        """By `direct`: a path tracer would average these over the pixel."""
+        from ..direct import DirectEngine
+
+        with self._lock:
+            self._direct = self._direct or DirectEngine(self._scene)
+        return self._direct.geometry(lens, camera_from_object)
+
     def shoot(self, shots: Shots) -> Frames:
+        if shots.lens.distortion:
+            warp = plan_warp(shots.lens)
+            samples = warp.samples(shots.samples)
+            images, mask = self.shoot(replace(shots, lens=warp.pinhole, samples=samples))
+            return Frames(warp(images), warp(mask[..., None])[..., 0])
         lens, (n_views, n_images) = shots.lens, shots.lights.shape[:2]
         camera_from_unit = np.array(shots.camera_from_object, float)
         camera_from_unit[:, :3, 3] += camera_from_unit[:, :3, :3] @ self._center

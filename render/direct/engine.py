@@ -2,32 +2,25 @@
 
 import threading
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from ...core import EigenposeError, Lens
+from ...core import Lens, Rigid
 from ...scenes import Scene
 from ...scenes.surface import prepare_surface
-from ..engine import Frames, Shots
+from ..engine import Frames, Geometry, Shots
 from . import raster
-from .kernels import BLOCK, BLOCK_SIZE
+from .kernels import empty_points
 from .mesh import Mesh, pack_mesh
-from .points import collect_samples, describe_points, make_grey, store_geometry
+from .points import collect_samples, describe_points, make_grey, place_points, store_geometry
+from .rays import Tracer
 from .shading import add_cover, add_light, reflect
 from .shadows import GRID_SIZE, cast_shadows
+from .textures import blur_level
 
 _BAND_SAMPLES = 300_000  # traced at once: bounds the memory for any image size and sample count
-_TEXEL_PER_SAMPLE = 1.2  # the widest filtered texel, in sample spacings: least error on real scans
-
-
-class Geometry(NamedTuple):
-    """What the ray through each pixel's centre meets. All is zero on the background."""
-
-    depth: np.ndarray  # (n_views, y, x): z in the camera's frame, in the model's unit
-    normals: np.ndarray  # (n_views, y, x, 3): unit shading normals in the camera's frame
-    color: np.ndarray  # (n_views, y, x, 1 or 3): base colour
+_LEAST_SCAN_DEPTH = 1.01  # radii: a nearer model may reach behind the camera
 
 
 class _Scratch:
@@ -38,14 +31,17 @@ class _Scratch:
         self.keys = np.full(size, raster.EMPTY)
         self.placed = np.empty_like(mesh.vertices)
         self.chosen = np.empty(len(mesh.faces), np.uint32)
-        self.points = np.empty((size // BLOCK + 1) * BLOCK_SIZE, np.float32)
+        self.points = empty_points(size)
         self.pixels, self.lit = np.empty((2, size), np.uint32)
         self.following = np.empty(size, np.int32)
         self.heads = np.empty(GRID_SIZE, np.int32)
         self.lowest = np.empty((2, GRID_SIZE), np.float32)
 
 
-def _light_frames(directions: np.ndarray) -> np.ndarray:
+_Band = tuple[int, np.ndarray, _Scratch, int]
+
+
+def light_frames(directions: np.ndarray) -> np.ndarray:
     """Orthonormal frames (..., 9): three axes, of which the last are the directions."""
     across = np.cross(directions, np.eye(3)[np.abs(directions).argmin(axis=-1)])
     across /= np.linalg.norm(across, axis=-1, keepdims=True)
@@ -54,6 +50,7 @@ def _light_frames(directions: np.ndarray) -> np.ndarray:
 
 class DirectEngine:
     threaded = True
+    drawing_version = 1
 
     def __init__(self, scene: Scene) -> None:
         surface = prepare_surface(scene.model)
@@ -75,7 +72,7 @@ class DirectEngine:
         height, width = shots.lens.height, shots.lens.width
         images = np.zeros((n_views, n_images, height * width, self._channels), np.float32)
         mask = np.zeros((n_views, height * width), np.float32)
-        frames, weight = _light_frames(shots.lights), 1 / shots.samples
+        frames, weight = light_frames(shots.lights), 1 / shots.samples
         roughness, f0 = float(self._material.roughness), float(self._material.f0)
         geometry = self._mesh[:4]
         for n, view, s, count in self._trace(shots.lens, shots.camera_from_object, shots.samples):
@@ -104,17 +101,14 @@ class DirectEngine:
         frame = len(depth), lens.height, lens.width
         return Geometry(depth.reshape(frame), normals.reshape(*frame, 3), color.reshape(*frame, -1))
 
-    def _views(self, lens: Lens, poses: np.ndarray, samples: int) -> np.ndarray:
-        rotation = poses[:, :3, :3]
-        shift = (rotation @ self._center + poses[:, :3, 3]) / self._radius
-        if not (shift[:, 2] >= 1.01).all():
-            raise EigenposeError(
-                "The model's bounding sphere must be wholly in front of the camera."
-            )
-        nearness = np.zeros(len(poses)) if lens.orthographic else 1 / shift[:, 2]
-        zoom = np.full(len(poses), self._radius) if lens.orthographic else nearness
-        eye = -np.column_stack([shift[:, :2] * nearness[:, None], np.ones(len(poses))])
-        views = np.empty((len(poses), raster.VIEW_SIZE), np.float32)
+    def _views(
+        self, lens: Lens, rotation: np.ndarray, shift: np.ndarray, samples: int
+    ) -> np.ndarray:
+        """The rows that `raster.py` describes. `shift` is the model's centre, in radii."""
+        nearness = np.zeros(len(shift)) if lens.orthographic else 1 / shift[:, 2]
+        zoom = np.full(len(shift), self._radius) if lens.orthographic else nearness
+        eye = -np.column_stack([shift[:, :2] * nearness[:, None], np.ones(len(shift))])
+        views = np.empty((len(shift), raster.VIEW_SIZE), np.float32)
         views[:, :9] = rotation.reshape(-1, 9)
         views[:, raster.SHIFT_X], views[:, raster.SHIFT_Y] = shift[:, :2].T
         views[:, raster.NEARNESS] = views[:, raster.EYE + 3] = nearness
@@ -128,13 +122,10 @@ class DirectEngine:
         )
         views[:, raster.DEPTH_SCALE] = raster.DEPTH_STEPS * (1 - nearness)
         views[:, raster.EYE : raster.EYE + 3] = np.einsum("nij,ni->nj", rotation, eye)
-        spacing = 1 / (max(lens.fx, lens.fy) * zoom * np.sqrt(samples))
-        views[:, raster.BLUR] = np.log2(_TEXEL_PER_SAMPLE * spacing)
+        views[:, raster.BLUR] = blur_level(lens, zoom, samples)
         return views
 
-    def _trace(
-        self, lens: Lens, poses: np.ndarray, samples: int
-    ) -> Iterator[tuple[int, np.ndarray, _Scratch, int]]:
+    def _trace(self, lens: Lens, poses: np.ndarray, samples: int) -> Iterator[_Band]:
         """For each band of each view: its index and row, and the scratch that has its points."""
         mesh, stride = self._mesh, lens.width + raster.PADDING
         # Every band passes over all the faces, so a large mesh gets large bands.
@@ -143,23 +134,64 @@ class DirectEngine:
         if scratch is None or scratch.size < size:
             scratch = self._threads.scratch = _Scratch(mesh, size)
         rows = min(size // (stride * samples), lens.height)
-        offsets = np.tile(raster.sample_offsets(samples), rows + raster.LANES)
-        for n, view in enumerate(self._views(lens, poses, samples)):
-            for row in range(0, lens.height, rows):
-                first, n_lines = row * samples, min(rows, lens.height - row) * samples
-                keys = scratch.keys[: n_lines * stride].reshape(n_lines, -1)
-                # Until its points are collected the scratch is dirty, and an interrupt drops it.
-                self._threads.scratch = None
-                box = raster.rasterize(
-                    *mesh[:4], view, first, offsets, scratch.placed, scratch.chosen, keys
-                )
-                found = scratch.points, scratch.pixels, scratch.lit
-                count = collect_samples(first, samples, offsets, keys, box, *found)
-                describe_points(
-                    mesh.records, *mesh.textures, view, count, scratch.points, scratch.lit
-                )
-                self._threads.scratch = scratch
+        rotation = poses[:, :3, :3]
+        shift = (rotation @ self._center + poses[:, :3, 3]) / self._radius
+        plain = (shift[:, 2] >= _LEAST_SCAN_DEPTH) & (not lens.distortion)
+        for chosen, trace in ((plain, self._scan), (~plain, self._cast)):
+            numbers = np.flatnonzero(chosen)
+            if not len(numbers):
+                continue
+            for n, view, count in trace(
+                lens, rotation[chosen], shift[chosen], samples, rows, scratch
+            ):
                 if mesh.textures.texels.shape[1] > self._channels:
                     make_grey(scratch.points, count)
                 if count:
-                    yield n, view, scratch, count
+                    yield numbers[n], view, scratch, count
+
+    def _scan(
+        self,
+        lens: Lens,
+        rotation: np.ndarray,
+        shift: np.ndarray,
+        samples: int,
+        rows: int,
+        s: _Scratch,
+    ) -> Iterator[tuple[int, np.ndarray, int]]:
+        """Fill the scratch with each band's points, by scan lines."""
+        mesh, stride = self._mesh, lens.width + raster.PADDING
+        offsets = np.tile(raster.sample_offsets(samples), rows + raster.LANES)
+        for n, view in enumerate(self._views(lens, rotation, shift, samples)):
+            for row in range(0, lens.height, rows):
+                first, n_lines = row * samples, min(rows, lens.height - row) * samples
+                keys = s.keys[: n_lines * stride].reshape(n_lines, -1)
+                # Until its points are collected the scratch is dirty, and an interrupt drops it.
+                self._threads.scratch = None
+                box = raster.rasterize(*mesh[:4], view, first, offsets, s.placed, s.chosen, keys)
+                count = collect_samples(
+                    first, samples, offsets, keys, box, s.points, s.pixels, s.lit
+                )
+                self._threads.scratch = s
+                place_points(view, count, s.points)
+                describe_points(mesh.records, *mesh.textures, view, count, s.points, s.lit)
+                yield n, view, count
+
+    def _cast(
+        self,
+        lens: Lens,
+        rotation: np.ndarray,
+        shift: np.ndarray,
+        samples: int,
+        rows: int,
+        s: _Scratch,
+    ) -> Iterator[tuple[int, np.ndarray, int]]:
+        """As `_scan`, for a lens that distorts or a model that may reach behind the camera."""
+        camera_from_unit = Rigid(rotation, shift).as_matrix()
+        camera_from_unit[:, :3] *= self._radius
+        for row in range(0, lens.height, rows):
+            band = lens.cropped(0, row, lens.width, min(rows, lens.height - row))
+            tracer = Tracer(band, samples, band.width * band.height * samples, s.points)
+            for n, matrix in enumerate(camera_from_unit):
+                for points in tracer.visible([tracer.cast(self._mesh, matrix)]):
+                    s.pixels[: len(points.pixels)] = points.pixels + row * lens.width
+                    yield n, points.view, len(points.pixels)

@@ -11,6 +11,12 @@ POSITION, NORMAL, FACE_NORMAL, COLOR = 0, 3 * BLOCK, 6 * BLOCK, 9 * BLOCK
 # For the light in hand: n.l (zero if unlit), the highlight, and the place in the light's frame.
 DIFFUSE, SPECULAR, IN_LIGHT = 12 * BLOCK, 13 * BLOCK, 14 * BLOCK
 BLOCK_SIZE = 17 * BLOCK
+# A stage's points have no light in hand, and keep their material there.
+ROUGHNESS, METALNESS = DIFFUSE, SPECULAR
+
+
+def empty_points(size: int) -> np.ndarray:
+    return np.empty((size // BLOCK + 1) * BLOCK_SIZE, np.float32)
 
 
 @inline

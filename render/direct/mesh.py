@@ -23,6 +23,7 @@ class Mesh(NamedTuple):
     bounds: np.ndarray
     records: np.ndarray  # (n_faces, 32 or 38)
     textures: Textures
+    sources: np.ndarray  # (n_faces,): each face's number in the surface
 
 
 def _changes(corners: np.ndarray) -> np.ndarray:
@@ -81,4 +82,5 @@ def pack_mesh(surface: Surface, color: bool) -> Mesh:
         bounds,
         records,
         pack_textures(surface.textures, color),
+        order,
     )

@@ -71,6 +71,27 @@ def collect_samples(
 
 
 @fast
+def place_points(view: np.ndarray, count: int, points: np.ndarray) -> None:
+    """Turn each listed sample's column, line and depth into its position in the object's frame."""
+    one = f32(1)
+    per_column, per_line = one / view[SCALE_X], one / view[SCALE_Y]
+    per_step, nearness = one / view[DEPTH_SCALE], view[NEARNESS]
+    center_x, center_y = view[CENTER_X], view[CENTER_Y]
+    shift_x, shift_y = view[SHIFT_X], view[SHIFT_Y]
+    r0, r1, r2, r3, r4 = view[0], view[1], view[2], view[3], view[4]
+    r5, r6, r7, r8 = view[5], view[6], view[7], view[8]
+    for block in range((count + BLOCK - 1) // BLOCK):
+        first = block * BLOCK_SIZE
+        for j in range(BLOCK):
+            column, line, depth = load3(points, first + j + POSITION)
+            spread = one / (one - depth * per_step * nearness)
+            qx = (column - center_x) * per_column * spread - shift_x
+            qy, qz = (line - center_y) * per_line * spread - shift_y, depth * per_step * spread
+            x, y = r0 * qx + r3 * qy + r6 * qz, r1 * qx + r4 * qy + r7 * qz
+            store3(points, first + j + POSITION, x, y, r2 * qx + r5 * qy + r8 * qz)
+
+
+@fast
 def describe_points(
     records: np.ndarray,
     texels: np.ndarray,
@@ -80,31 +101,15 @@ def describe_points(
     points: np.ndarray,
     faces: np.ndarray,
 ) -> None:
-    """Give each listed sample its position, normals and colour, in the object's frame.
+    """Give each placed point its normals and colour, in the object's frame.
 
     Several short loops per block, not one long one, so that their cache misses overlap.
     """
-    channels, one = min(texels.shape[1], 3), f32(1)
-    per_column, per_line = one / view[SCALE_X], one / view[SCALE_Y]
-    per_step, nearness, blur = one / view[DEPTH_SCALE], view[NEARNESS], view[BLUR]
-    center_x, center_y, shift_x, shift_y = (
-        view[CENTER_X],
-        view[CENTER_Y],
-        view[SHIFT_X],
-        view[SHIFT_Y],
-    )
-    r0, r1, r2, r3, r4, r5, r6, r7, r8 = view[:9]
-    eye_x, eye_y, eye_z, eye_w = view[EYE : EYE + 4]
+    channels, one, blur = min(texels.shape[1], 3), f32(1), view[BLUR]
+    eye_x, eye_y, eye_z, eye_w = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
     corners, shares = np.empty((BLOCK, 4), np.int64), np.empty((BLOCK, 2), np.float32)
     for block in range((count + BLOCK - 1) // BLOCK):
         first, size = block * BLOCK_SIZE, min(count - block * BLOCK, BLOCK)
-        for j in range(BLOCK):
-            column, line, depth = load3(points, first + j + POSITION)
-            spread = one / (one - depth * per_step * nearness)
-            qx = (column - center_x) * per_column * spread - shift_x
-            qy, qz = (line - center_y) * per_line * spread - shift_y, depth * per_step * spread
-            x, y = r0 * qx + r3 * qy + r6 * qz, r1 * qx + r4 * qy + r7 * qz
-            store3(points, first + j + POSITION, x, y, r2 * qx + r5 * qy + r8 * qz)
         for j in range(size):
             i, face = first + j, faces[at(block * BLOCK + j)]
             x, y, z = load3(points, i + POSITION)

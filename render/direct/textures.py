@@ -1,20 +1,28 @@
 """Textures as pyramids of linear texels, and their bilinear look-up."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core import Lens
 from ...core.color import LINEAR_FROM_BYTE, LUMINANCE
 from ...core.compiling import at, f32, fast, inline
 from ...scenes import Texture
 
 N_LEVELS = 16
+TEXEL_PER_SAMPLE = 1.2  # the widest filtered texel, in sample spacings: least error on real scans
 _WRAPS = ("repeat", "clamp", "mirror")
 
 
 class Textures(NamedTuple):
     texels: np.ndarray  # (n_texels, channels) uint16, linear; every level of every texture
-    levels: np.ndarray  # (n_textures * N_LEVELS, 5): first texel, width, height, wrap u, wrap v
+    levels: np.ndarray  # (n_textures * N_LEVELS, 6): first texel, width, height, wraps, sharp
+
+
+def blur_level(lens: Lens, zoom: Any, samples: int) -> Any:
+    """log2 of the length that a texel may span, where unit length spans `zoom` at z = 1."""
+    spacing = 1 / (max(lens.fx, lens.fy) * zoom * np.sqrt(samples))
+    return np.log2(TEXEL_PER_SAMPLE * spacing)
 
 
 def texture_detail(texel: np.ndarray, to_second: np.ndarray, to_third: np.ndarray) -> np.ndarray:
@@ -27,11 +35,12 @@ def texture_detail(texel: np.ndarray, to_second: np.ndarray, to_third: np.ndarra
 
 
 def pack_textures(textures: tuple[Texture, ...], color: bool) -> Textures:
-    levels, total = np.zeros((len(textures), N_LEVELS, 5), np.int64), 0
+    levels, total = np.zeros((len(textures), N_LEVELS, 6), np.int64), 0
     for rows, texture in zip(levels, textures, strict=True):
         for level, row in enumerate(rows):
             height, width = (max(side >> level, 1) for side in texture.srgb.shape[:2])
-            row[:] = total, width, height, *map(_WRAPS.index, texture.wrap)
+            sharp = texture.nearest and level == 0
+            row[:] = total, width, height, *map(_WRAPS.index, texture.wrap), sharp
             total += width * height
     texels = np.empty((total, 3 if color else 1), np.uint16)
     weights = np.ones(3) if color else LUMINANCE
@@ -43,7 +52,7 @@ def pack_textures(textures: tuple[Texture, ...], color: bool) -> Textures:
         _decode(source, table, pyramid[0].reshape(-1))
         for fine, coarse in zip(pyramid, pyramid[1:], strict=False):  # noqa: RUF007
             _halve(fine, coarse)
-    return Textures(texels, levels.reshape(-1, 5))
+    return Textures(texels, levels.reshape(-1, 6))
 
 
 @fast
@@ -101,6 +110,8 @@ def locate(
     first, width = levels[at(row), 0], levels[at(row), 1]
     x0, x1, shares[j, 0] = _neighbours(u, width, levels[at(row), 3])
     y0, y1, shares[j, 1] = _neighbours(f32(1) - v, levels[at(row), 2], levels[at(row), 4])
+    if levels[at(row), 5]:
+        shares[j, 0], shares[j, 1] = shares[j, 0] >= f32(0.5), shares[j, 1] >= f32(0.5)
     top, bottom = first + y0 * width, first + y1 * width
     corners[j, 0], corners[j, 1] = top + x0, top + x1
     corners[j, 2], corners[j, 3] = bottom + x0, bottom + x1

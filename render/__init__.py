@@ -1,14 +1,16 @@
 """Scene to dataset: the engines, the store, import and export."""
 
 from ..core.photographs import Photograph, read_photograph
-from .dataset import Dataset, open_dataset
+from .dataset import Dataset
 from .export import export_dataset
+from .generating import GeneratedDataset, open_dataset
 from .importing import import_images
 from .open_scene import render_open_scene
 from .pipeline import render_dataset
 
 __all__ = [
     "Dataset",
+    "GeneratedDataset",
     "Photograph",
     "export_dataset",
     "import_images",

@@ -1,5 +1,14 @@
 """Cluttered, labelled scenes: from models to a dataset, and reading that dataset."""
 
+from .dataset import GeneratedDataset, ObjectClass
 from .labels import Labels
+from .opening import is_generated, open_dataset, open_generated
 
-__all__ = ["Labels"]
+__all__ = [
+    "GeneratedDataset",
+    "Labels",
+    "ObjectClass",
+    "is_generated",
+    "open_dataset",
+    "open_generated",
+]

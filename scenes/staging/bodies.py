@@ -28,7 +28,7 @@ class Body:
 
     @cached_property
     def _hull(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Points, faces, each face's neighbours and its plane, in radii about the model's centre."""
+        """Points, faces, each face's neighbours and its plane, in radii about the centre."""
         model = self.model
         hull = convex_hull((model.vertices[model.used] - model.center) / model.radius)
         faces = np.searchsorted(hull.vertices, hull.simplices)

@@ -1,0 +1,159 @@
+"""From a recipe and a number to a stage. Each depends on nothing but those."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.image_files import IMAGE_SUFFIXES
+from ...core.rigid import Rigid
+from ..model import Model, Texture
+from .bodies import Body
+from .catalog import Catalog
+from .finishes import log_uniform, random_finish
+from .floors import random_floor, read_floor
+from .layouts import Prop, floating, on_table
+from .piles import piled
+from .recipe import Recipe
+from .shapes import random_shape
+from .skies import MAP_SUFFIXES, random_sky, read_environment, turned
+from .stage import Finish, Floor, Instance, Stage
+from .supplies import load_supply
+from .viewpoints import Spheres, check_distance, random_camera
+
+STAGING_VERSION = 1  # raise it when the same recipe would give other images
+_N_SHAPES = 100  # generated distractors, which recur in other sizes and materials
+_SHAPE_PIECES = 10
+_DISTRACTOR_SIZE = (0.5, 1.3)
+# Each subject has its own random numbers, so that a change of lamps leaves the objects in place.
+_SUBJECTS = ("shapes", "files", "objects", "poses", "finishes", "cameras", "sky", "floor", "sensor")
+
+
+class Stager:
+    """Makes a recipe's stages, from any thread. Making it refuses whatever could fail later."""
+
+    def __init__(self, catalog: Catalog, recipe: Recipe) -> None:
+        check_distance(recipe, catalog)
+        self.catalog, self.recipe = catalog, recipe
+        self._classes = {number: Body(model) for number, model in catalog.classes.items()}
+        self._distractors = dict(enumerate(map(Body, catalog.distractors)))
+        self._middling_radius = catalog.middling_radius
+        supply = partial(load_supply, n_arrangements=recipe.n_arrangements)
+        self._skies = self._floors = None
+        if folder := recipe.environments:
+            self._skies = supply(
+                folder, MAP_SUFFIXES, read_environment, None, rng=self.rng("files", 0)
+            )
+        if folder := recipe.backgrounds:
+            check = partial(read_floor, side=8)
+            self._floors = supply(
+                folder, IMAGE_SUFFIXES, read_floor, check, rng=self.rng("files", 1)
+            )
+
+    def settings(self) -> dict[str, Any]:
+        """All that decides the stages, as plain data without a path."""
+        catalog = self.catalog
+        return {
+            "models": {
+                str(number): {"name": model.name, "hash": model.full_digest, "up": model.up}
+                for number, model in catalog.classes.items()
+            },
+            "unit": catalog.unit,
+            "distractor_models_hash": [[m.full_digest, m.up] for m in catalog.distractors],
+            "environments_hash": self._skies and self._skies.digest,
+            "backgrounds_hash": self._floors and self._floors.digest,
+            "lens": asdict(self.recipe.lens),
+            **self.recipe.settings(),
+        }
+
+    def rng(self, subject: str, number: int) -> np.random.Generator:
+        return np.random.default_rng([number, _SUBJECTS.index(subject), self.recipe.seed])
+
+    def stage(self, arrangement: int) -> Stage:
+        """With all its cameras, even those past the recipe's last image."""
+        recipe, rng = self.recipe, partial(self.rng, number=arrangement)
+        ids, props = self._props(rng("objects"))
+        poses, finishes = self._poses(props, rng("poses")), rng("finishes")
+        instances = tuple(
+            Instance(
+                prop.body.model, pose, id_, self._finish(prop.body.model, finishes), prop.scale
+            )
+            for id_, prop, pose in zip(ids, props, poses, strict=True)
+        )
+        centers, radii = np.array([p.center for p in props]), np.array([p.radius for p in props])
+        spheres, cameras = (
+            Spheres(poses @ centers, radii, int(np.count_nonzero(ids))),
+            rng("cameras"),
+        )
+        views = [
+            random_camera(spheres, recipe, cameras) for _ in range(recipe.views_per_arrangement)
+        ]
+        floor, sky = self._floor(arrangement, spheres), self._sky(arrangement)
+        return Stage(instances, floor, sky, recipe.lens, Rigid.stack(views))
+
+    def _props(self, rng: np.random.Generator) -> tuple[list[int], list[Prop]]:
+        """Classes come in turn, so that they stay balanced, but one in four is drawn freely."""
+        recipe, numbers = self.recipe, list(self._classes)
+        count, others = (rng.integers(a, b + 1) for a, b in (recipe.objects, recipe.distractors))
+        dealt = np.resize(rng.permutation(numbers), count)
+        ids = np.where(rng.random(count) < 0.25, rng.choice(numbers, count), dealt).tolist()
+        props = [Prop(self._classes[number]) for number in ids]
+        props += [self._distractor(rng) for _ in range(others if count else max(others, 1))]
+        return ids + [0] * (len(props) - len(ids)), props
+
+    def _distractor(self, rng: np.random.Generator) -> Prop:
+        own, sizes = self.catalog.distractors, self.recipe.distractor_size
+        number = int(rng.integers(len(own) or _N_SHAPES))
+        if number not in self._distractors:
+            shape = random_shape([number, _SUBJECTS.index("shapes"), self.recipe.seed, 1])
+            self._distractors.setdefault(number, Body(shape, _SHAPE_PIECES))  # the first thread's
+        body = self._distractors[number]
+        if own and sizes is None:
+            return Prop(body)
+        radius = self._middling_radius * log_uniform(rng, *(sizes or _DISTRACTOR_SIZE))
+        return Prop(body, radius / body.model.radius)
+
+    def _poses(self, props: list[Prop], rng: np.random.Generator) -> Rigid:
+        recipe = self.recipe
+        if recipe.layout == "pile":
+            return piled(props, rng)
+        order = rng.permutation(len(props))  # or the distractors would always be outermost
+        shuffled = [props[i] for i in order]
+        if recipe.layout == "table":
+            return on_table(shuffled, recipe.gap, recipe.upright, rng)[np.argsort(order)]
+        return floating(shuffled, recipe.gap, rng)[np.argsort(order)]
+
+    def _finish(self, model: Model, rng: np.random.Generator) -> Finish:
+        recipe = self.recipe
+        glass = recipe.glass if recipe.engine == "cycles" else 0
+        finish = random_finish(rng, recipe.roughness, recipe.metals, glass)
+        if not model.has_colors:
+            return finish
+        return Finish(roughness=finish.roughness if model.roughness is None else None)
+
+    def _sky(self, arrangement: int) -> np.ndarray:
+        recipe, rng = self.recipe, self.rng("sky", arrangement)
+        if self._skies:
+            return turned(self._skies[arrangement], rng)
+        lamps = int(rng.integers(recipe.lamps[0], recipe.lamps[1] + 1))
+        return random_sky(rng, lamps, rng.uniform(*recipe.lamp_share))
+
+    def _floor(self, arrangement: int, spheres: Spheres) -> Floor:
+        recipe, rng = self.recipe, self.rng("floor", arrangement)
+        size, angle = (
+            spheres.radius * log_uniform(rng, *recipe.floor_size),
+            rng.uniform(0, 2 * np.pi),
+        )
+        roughness = log_uniform(rng, *recipe.floor_roughness)
+        if self._floors:
+            srgb = self._floors[arrangement]
+        else:
+            srgb = random_floor(rng, int(rng.integers(recipe.litter[0], recipe.litter[1] + 1)))
+        height, width, _ = srgb.shape
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        turn *= (height * width) ** 0.5 / size / np.array([[width], [height]])
+        middle = rng.uniform(0.4, 0.6, 2) - turn @ spheres.center[:2]
+        return Floor(
+            Texture(srgb, ("mirror", "mirror")), np.column_stack([turn, middle]), roughness
+        )

@@ -34,10 +34,12 @@ class Geometry(NamedTuple):
 
 
 class Engine(Protocol):
-    """Made from a scene, of which it takes the model, material, ambient light and colour."""
+    """Made from a scene, of which it takes the model, material, ambient light and colour.
+
+    Any number of threads may use one at once.
+    """
 
     drawing_version: int  # raised whenever the same scene would get other pixels
-    threaded: bool  # whether several threads may call `shoot` at once
 
     def __init__(self, scene: Scene) -> None: ...
 
@@ -58,11 +60,15 @@ class Engine(Protocol):
 _ENGINES = {"direct": "DirectEngine", "cycles": "CyclesEngine"}
 
 
+def _check_name(name: str) -> None:
+    if name not in _ENGINES:
+        raise EigenposeError(f"No engine is called {name!r}; choose {' or '.join(_ENGINES)}.")
+
+
 def engine_name(scene: Scene) -> str:
     """The engine that the scene names, else the default for its model."""
     name = scene.engine or scene.model.default_engine
-    if name not in _ENGINES:
-        raise EigenposeError(f"No engine is called {name!r}; choose {' or '.join(_ENGINES)}.")
+    _check_name(name)
     if name != "cycles" and scene.cycles not in (CyclesSettings(), CyclesSettings("cook-torrance")):
         raise EigenposeError(
             "A model's own materials, bounces and GPUs need Blender; add --engine cycles."
@@ -72,4 +78,5 @@ def engine_name(scene: Scene) -> str:
 
 def engine_class(name: str) -> type[Engine]:
     """Imported only now, so that Blender is not loaded unless it is used."""
+    _check_name(name)
     return getattr(import_module(f".{name}", __package__), _ENGINES[name])

@@ -88,7 +88,6 @@ def _learn_version(helper: BlenderProcess) -> None:
 class CyclesEngine:
     """Blender's path tracer. Each image is a frame of its own, so none depends on another."""
 
-    threaded = True
     drawing_version = 1
 
     def __init__(self, scene: Scene) -> None:

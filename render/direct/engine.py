@@ -49,7 +49,6 @@ def light_frames(directions: np.ndarray) -> np.ndarray:
 
 
 class DirectEngine:
-    threaded = True
     drawing_version = 1
 
     def __init__(self, scene: Scene) -> None:

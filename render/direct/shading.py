@@ -34,6 +34,19 @@ def _exp(x: float) -> float:
     return result
 
 
+@inline
+def facet_reflection(n_l: float, n_v: float, v_l: float, sharpness: float) -> tuple:
+    """Cook-Torrance's pi D and G, 1 - v.h, and n.v kept above zero. `sharpness` is 1 / slope^2."""
+    one, tiny = f32(1), f32(1e-4)
+    v_h = np.sqrt(max(f32(0.5) + f32(0.5) * v_l, tiny * tiny))
+    n_h = min(max((n_l + n_v) / (f32(2) * v_h), tiny), one)
+    n_v = max(n_v, tiny)
+    secant2 = one / (n_h * n_h)
+    facets = _exp((one - secant2) * sharpness) * sharpness * min(secant2, f32(200)) ** 2
+    masking = min(one, f32(2) * n_h * min(n_v, n_l) / v_h)
+    return facets, masking, one - v_h, n_v
+
+
 @fast
 def reflect(
     points: np.ndarray, count: int, view: np.ndarray, frame: np.ndarray, roughness: float, f0: float
@@ -41,7 +54,7 @@ def reflect(
     """Each point's response to the light along the last axis of `frame`, and its place there."""
     eye_x, eye_y, eye_z, eye_w = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
     ux, uy, uz, wx, wy, wz, lx, ly, lz = frame
-    one, tiny, sharpness, f0 = f32(1), f32(1e-4), f32(1 / roughness**2), f32(f0)
+    one, sharpness, f0 = f32(1), f32(1 / roughness**2), f32(f0)
     for block in range((count + BLOCK - 1) // BLOCK):
         for j in range(BLOCK):
             i = block * BLOCK_SIZE + j
@@ -54,13 +67,7 @@ def reflect(
             n_l = (nx * lx + ny * ly + nz * lz) * per_n
             n_v = (nx * vx + ny * vy + nz * vz) * per_n * per_v
             v_l = (vx * lx + vy * ly + vz * lz) * per_v
-            v_h = np.sqrt(max(f32(0.5) + f32(0.5) * v_l, tiny * tiny))
-            n_h = min(max((n_l + n_v) / (f32(2) * v_h), tiny), one)
-            n_v = max(n_v, tiny)
-            secant2 = one / (n_h * n_h)
-            facets = _exp((one - secant2) * sharpness) * sharpness * min(secant2, f32(200)) ** 2
-            masking = min(one, f32(2) * n_h * min(n_v, n_l) / v_h)
-            grazing = one - v_h
+            facets, masking, grazing, n_v = facet_reflection(n_l, n_v, v_l, sharpness)
             fresnel = f0 + (one - f0) * grazing * (grazing * grazing) * (grazing * grazing)
             lit = (n_l > 0) & (gx * lx + gy * ly + gz * lz > 0)
             points[at(i + DIFFUSE)] = n_l if lit else f32(0)

@@ -124,3 +124,8 @@ def blend(texels: np.ndarray, corners: np.ndarray, shares: np.ndarray, j: int, k
     c, d = f32(texels[at(corners[j, 2]), k]), f32(texels[at(corners[j, 3]), k])
     top, bottom = a + shares[j, 0] * (b - a), c + shares[j, 0] * (d - c)
     return (top + shares[j, 1] * (bottom - top)) * f32(1 / 65534)
+
+
+def mean_colors(textures: Textures) -> np.ndarray:
+    """The mean (n_textures, 3) of each texture in colour."""
+    return textures.texels[textures.levels[N_LEVELS - 1 :: N_LEVELS, 0]] / 65534

@@ -1,0 +1,8 @@
+"""Stages of many objects in the `direct` engine: exact labels, and light from an environment."""
+
+from .labels import Labels, Silhouette
+from .models import PackedModels
+from .shader import Shader
+from .stage import PackedStage
+
+__all__ = ["Labels", "PackedModels", "PackedStage", "Shader", "Silhouette"]

@@ -1,0 +1,94 @@
+"""Environment maps blurred for every width of reflection, and their look-up by direction."""
+
+from functools import cache
+
+import numpy as np
+
+from ....core.compiling import at, f32, inline
+from ...reflectance import lobes
+from .lighting import resampled, texels
+
+ROWS = 64
+N_WIDTHS = 10  # levels of growing blur; one more holds the light on a matt surface
+_LEAST_WIDTH_RAD = np.pi / ROWS / 2  # the blur of a texel and its interpolation
+_WIDTH_STEP = 1.5
+
+
+def bordered(maps: np.ndarray) -> np.ndarray:
+    """Maps (..., y, x, 3) with a texel more all round, so that a look-up need not wrap."""
+    for mode, axis in (("wrap", -2), ("clip", -3)):
+        maps = maps.take(np.arange(-1, maps.shape[axis] + 1), axis=axis, mode=mode)
+    return np.ascontiguousarray(maps, np.float32)
+
+
+@cache
+def _kernels() -> np.ndarray:
+    """Each level's blur (level, frequency round the pole, row out, row in)."""
+    directions, areas = texels(ROWS)
+    cosines = np.einsum("ik,jxk->xij", directions[:, 0], directions)
+    widths = _LEAST_WIDTH_RAD * np.sqrt(_WIDTH_STEP ** (2 * np.arange(1, N_WIDTHS)) - 1)
+    kernels = []
+    for width in [*widths, None]:
+        kernel = cosines.clip(0) if width is None else np.exp(((cosines - 1) / width**2).clip(-60))
+        kernel *= areas[:, 0]
+        kernels.append(np.fft.rfft(kernel / kernel.sum(axis=(0, 2), keepdims=True), axis=0).real)
+    return np.ascontiguousarray(kernels, np.float32)
+
+
+def blurred(radiance: np.ndarray) -> np.ndarray:
+    """The levels (N_WIDTHS + 1, ROWS + 2, 2 ROWS + 2, 3) of a map."""
+    sharp = resampled(radiance, ROWS)
+    spectrum = np.ascontiguousarray(np.fft.rfft(sharp, axis=1).swapaxes(0, 1), np.complex64)
+    spectra = (_kernels() @ spectrum.view(np.float32)).view(np.complex64)
+    levels = np.fft.irfft(spectra, axis=1).swapaxes(1, 2).clip(0)
+    return bordered(np.concatenate([sharp[None], levels]))
+
+
+@cache
+def lobe_table() -> np.ndarray:
+    """`Lobes` on the last axis, with the width as a level of `blurred`."""
+    *columns, width = lobes()
+    level = np.log(width / _LEAST_WIDTH_RAD) / np.log(_WIDTH_STEP)
+    return np.dstack([*columns, level.clip(0, N_WIDTHS - 1.001)]).astype(np.float32)
+
+
+@inline
+def _angle(y: float, x: float) -> float:
+    """arctan2(|y|, x) / pi, to 1e-5, in a form that vectorises."""
+    up, along = abs(y), abs(x)
+    t = min(up, along) / max(up, along, f32(1e-30))
+    s = t * t
+    tail = f32(0.0577481) + s * (f32(-0.0277325) + s * f32(0.0069523))
+    angle = t * (f32(0.3182726) + s * (f32(-0.105231) + s * tail))  # a least-squares fit on 0..1
+    angle = f32(0.5) - angle if up > along else angle
+    return f32(1) - angle if x < 0 else angle
+
+
+@inline
+def map_place(x: float, y: float, z: float, rows: float, columns: float) -> tuple[float, float]:
+    """The column and row, in a bordered map, of a direction of any length."""
+    around = _angle(y, x) * f32(0.5)
+    around = f32(1) - around if y < 0 else around
+    return around * columns + f32(0.5), _angle(np.sqrt(x * x + y * y), z) * rows + f32(0.5)
+
+
+@inline
+def look_up(maps: np.ndarray, level: int, column: float, row: float) -> tuple[float, float, float]:
+    """Bilinear, in bordered maps (level, y, x, 3)."""
+    x, y = min(np.uint32(column), at(maps.shape[2] - 2)), min(np.uint32(row), at(maps.shape[1] - 2))
+    s, t, k, right, down = column - f32(x), row - f32(y), at(level), x + at(1), y + at(1)
+    a, b, c, d = (f32(1) - s) * (f32(1) - t), s * (f32(1) - t), (f32(1) - s) * t, s * t
+    return (
+        a * maps[k, y, x, 0]
+        + b * maps[k, y, right, 0]
+        + c * maps[k, down, x, 0]
+        + d * maps[k, down, right, 0],
+        a * maps[k, y, x, 1]
+        + b * maps[k, y, right, 1]
+        + c * maps[k, down, x, 1]
+        + d * maps[k, down, right, 1],
+        a * maps[k, y, x, 2]
+        + b * maps[k, y, right, 2]
+        + c * maps[k, down, x, 2]
+        + d * maps[k, down, right, 2],
+    )

@@ -1,17 +1,76 @@
 """How loops are compiled. Every Numba function in eigenpose uses one of these decorators."""
 
+import os
+import stat
+import sys
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import config, njit
+from numba.core.caching import FunctionCache, NullCache
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+
+class _ExpendableCache(FunctionCache):
+    """A cache only saves time, so a damaged file or a full disk costs a compilation and no more."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # it reads the index first
+            super().save_overload(sig, data)
+
+
+def _private_folder() -> Path:
+    """Among the temporary files. A cache holds code, so nobody else may be able to write there."""
+    if sys.platform == "win32":  # where each user has their own
+        return Path(tempfile.gettempdir(), "eigenpose-cache")
+    folder = Path(tempfile.gettempdir(), f"eigenpose-cache-{os.getuid()}")
+    folder.mkdir(0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o022:
+        raise PermissionError(folder)
+    return folder
+
+
+def _cache_for(function: Callable[..., Any]) -> Any:
+    with suppress(RuntimeError):  # neither the install nor the home folder can be written
+        return _ExpendableCache(function)
+    settings: Any = config
+    chosen = settings.CACHE_DIR
+    try:
+        settings.CACHE_DIR = str(_private_folder())
+        return _ExpendableCache(function)
+    except (OSError, RuntimeError):
+        return NullCache()
+    finally:
+        settings.CACHE_DIR = chosen
+
+
+def _cached(**options: Any) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        loop: Any = njit(nogil=True, error_model="numpy", **options)(function)
+        loop._cache = _cache_for(function)  # all that `cache=True` does, with Numba's own class
+        return loop
+
+    return decorate
+
+
 # `exact` keeps IEEE arithmetic, so that two triangles compute their shared edge alike and leave
 # no crack. `fast` lets LLVM reorder and fuse, for shading.
-exact: Decorator = njit(nogil=True, cache=True, error_model="numpy")
-fast: Decorator = njit(nogil=True, cache=True, error_model="numpy", fastmath=True)
+exact = _cached()
+fast = _cached(fastmath=True)
 _INLINE: dict[str, Any] = {"forceinline": True, "_nrt": False}
 inline: Decorator = njit(error_model="numpy", **_INLINE)
 

@@ -17,6 +17,8 @@ _DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.partial")
 _FILE_BROWSERS_OWN = (".DS_Store", "Thumbs.db", "desktop.ini")
 _DRAFT_LIFETIME_S = 600  # a younger draft may belong to a run that is still going
 
+_open_drafts: set[Path] = set()
+
 
 @dataclass(frozen=True)
 class Output:
@@ -88,6 +90,23 @@ def remove(path: Path) -> None:
             path.unlink()
 
 
+@contextmanager
+def open_draft(path: Path) -> Iterator[Path]:
+    """A name beside `path`. Whatever is still under it when the block ends is deleted."""
+    _open_drafts.add(draft := draft_beside(path))
+    try:
+        yield draft
+    finally:
+        remove(draft)
+        _open_drafts.discard(draft)
+
+
+def remove_open_drafts() -> None:
+    """For a process that must end at once, with no time for its blocks to end."""
+    for draft in _open_drafts.copy():
+        remove(draft)
+
+
 def sweep_drafts(path: Path) -> None:
     """Delete the drafts of `path` that killed runs left long ago."""
     for draft in path.parent.glob(f".{glob.escape(path.name[:40])}.????????.partial"):
@@ -103,14 +122,11 @@ def drafting(path: Path) -> Iterator[Path]:
         target = path.resolve()  # a link stays a link
         target.parent.mkdir(parents=True, exist_ok=True)
         sweep_drafts(target)
-        draft = draft_beside(target)
-        try:
+        with open_draft(target) as draft:
             yield draft
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
             draft.replace(target)
-        finally:
-            remove(draft)
 
 
 @contextmanager
@@ -122,13 +138,12 @@ def _drafting_folder(folder: Path) -> Iterator[Path]:
         for stale in [entry for entry in folder.iterdir() if is_draft(entry.name)]:
             # Renamed first, so that a run still writing there fails and cannot publish a part.
             remove(stale.rename(draft_beside(hidden)))
-        draft = draft_beside(hidden)
         try:
-            draft.mkdir()
-            yield draft
-            publish(draft, folder)
+            with open_draft(hidden) as draft:
+                draft.mkdir()
+                yield draft
+                publish(draft, folder)
         finally:
-            remove(draft)
             if is_new:
                 with suppress(OSError):
                     folder.rmdir()

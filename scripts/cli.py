@@ -2,15 +2,18 @@
 
 import argparse
 import gc
+import io
 import json
 import os
+import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
+from . import interrupting
 from .commands import Outcome
 
 COMMANDS = {
@@ -33,8 +36,23 @@ COMMANDS = {
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # So that `--elevation -30:30` is a value and not a flag, as from Python 3.14 it is.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def parse_known_args(self, *args: Any, **kwargs: Any) -> Any:
+        _escape_what_cannot_be_printed()
+        return super().parse_known_args(*args, **kwargs)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}. See `{self.prog} --help`.\n")
+
+
+def _escape_what_cannot_be_printed() -> None:
+    """As standard error does: a console's encoding may lack the letters of a file's name."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors != "backslashreplace":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _parser(argv: Sequence[str]) -> Parser:
@@ -59,13 +77,14 @@ def _parser(argv: Sequence[str]) -> Parser:
 
 
 @contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """Keep standard output for the result: Blender and other native code print as they work."""
+def _stdout_to_stderr() -> Iterator[TextIO]:
+    """Keep standard output, which is yielded, for the result: native code prints as it works."""
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)
     try:
-        yield
+        with open(saved, "w", 1, sys.stdout.encoding, sys.stdout.errors, closefd=False) as result:
+            yield result
     finally:
         sys.stdout.flush()
         os.dup2(saved, 1)
@@ -76,21 +95,35 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 
-def execute(run: Callable[[argparse.Namespace], Outcome], args: argparse.Namespace) -> int:
-    """Run a command, print its outcome or its error, and return the exit status."""
+def execute(
+    run: Callable[[argparse.Namespace], Outcome | Generator[str, None, None]],
+    args: argparse.Namespace,
+) -> int:
+    """Run a command, print its outcome or its error, and return the exit status.
+
+    A command that is a generator has each piece of text printed as it comes.
+    """
     from ..core import EigenposeError
 
     try:
-        with warnings.catch_warnings(), _stdout_to_stderr():
+        with warnings.catch_warnings(), _stdout_to_stderr() as result:
             warnings.showwarning = _show_warning
             outcome = run(args)
+            if not isinstance(outcome, Outcome):
+                with closing(outcome):
+                    for piece in outcome:
+                        print(piece, end="", file=result, flush=True)
+                return 0
+        print(json.dumps(outcome.data, allow_nan=False) if args.json else outcome.text, flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1
     except KeyboardInterrupt:
-        print("Interrupted. Run the same command again to finish.", file=sys.stderr)
-        return 130
+        interrupting.report()
+        return interrupting.STATUS
     except (EigenposeError, OSError, MemoryError) as error:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1
-    print(json.dumps(outcome.data, allow_nan=False) if args.json else outcome.text, flush=True)
     return int(outcome.failed)
 
 
@@ -111,6 +144,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def program() -> NoReturn:
     """`main`, as a whole process."""
-    status = main()
+    interrupting.heed_ctrl_c()
+    try:
+        status = main()
+    except BaseException:  # a library may have turned the interruption into an error of its own
+        if not interrupting.interrupted.is_set():
+            raise
+        interrupting.report()
+        status = interrupting.STATUS
     gc.freeze()  # spares Python a last walk over Numba's many objects
     sys.exit(status)

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core import linear_from_srgb
-from ..core.color import DEFAULT_COLOR
-from ..scenes import Model, Scene
+from ..core import EigenposeError
+from ..scenes import Scene
 from .dataset import Dataset
+from .dataset.contents import raw_bytes
 from .dataset.filling import fill_dataset
-from .dataset.layout import Layout
-from .dataset.writing import check_disk_space
-from .direct import DirectEngine
+from .dataset.layout import Layout, view_arrays
+from .dataset.writing import check_space
 from .engine import Engine, Shots, engine_class, engine_name
 from .rolls import plan_rolls, shoot_rolls
 
@@ -24,86 +23,94 @@ _LEAST_ROUGHNESS_FOR_HALF = 0.1
 class Renderer:
     """Gives the arrays of any run of a scene's views, the same in any process or thread."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        self._engine_class = engine_class(engine_name(scene))
-        self._engines: dict[type, Any] = {}
-        self._lock = threading.RLock()
+    def __init__(self, scene: Scene, drawing_version: int) -> None:
+        self.scene, self._drawing_version = scene, drawing_version
+        self._engine: Engine | None = None
+        self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[Scene]]:
-        return Renderer, (self.scene,)
+    def __reduce__(self) -> tuple[type, tuple[Scene, int]]:
+        return Renderer, (self.scene, self._drawing_version)
 
-    def engine(self, kind: type) -> Any:
+    def engine(self) -> Engine:
         with self._lock:
-            if kind not in self._engines:
-                self._engines[kind] = kind(self.scene)
-            return self._engines[kind]
+            if self._engine is None:
+                kind = engine_class(engine_name(self.scene))
+                if kind.drawing_version != self._drawing_version:
+                    raise EigenposeError(
+                        f"A Dask worker has drawing version {kind.drawing_version}, and this run "
+                        f"has {self._drawing_version}; install the same eigenpose everywhere."
+                    )
+                self._engine = kind(self.scene)
+            return self._engine
 
     def close(self) -> None:
-        while self._engines:
-            self._engines.popitem()[1].close()
+        if self._engine is not None:
+            self._engine.close()
+            self._engine = None
 
     def __call__(self, views: slice) -> dict[str, np.ndarray]:
-        scene, engine = self.scene, self.engine(self._engine_class)
+        scene, engine = self.scene, self.engine()
         poses = scene.camera_from_object[views]
         if plan := plan_rolls(scene):
             images, mask = shoot_rolls(engine, scene, plan, views)
         else:
-            lights = scene.lighting.in_object_frame(poses[:, :3, :3])
+            lights = scene.lighting.in_object_frame(poses[:, :3, :3], views)
             images, mask = engine.shoot(Shots(scene.lens, poses, lights, scene.samples))
         arrays = {"images": images if scene.color else images[..., 0], "mask": mask}
-        if scene.passes:  # a path tracer would average these over the pixel
-            geometry = self.engine(DirectEngine).geometry(scene.lens, poses)
+        if scene.passes:
+            geometry = engine.geometry(scene.lens, poses)
             arrays |= {name: getattr(geometry, name) for name in scene.passes}
         return arrays
 
 
-def _vertex_colors(model: Model) -> np.ndarray:
-    """One base colour per vertex, from one of the corners that meet there."""
-    corner = np.zeros(len(model.vertices), int)
-    corner[model.faces.ravel()] = np.arange(model.faces.size)
-    colors = np.full((len(corner), 3), DEFAULT_COLOR, np.float32)
-    if model.colors is not None:
-        colors[:] = model.colors[corner // 3, corner % 3]
-    if model.uv is not None and model.texture_ids is not None:
-        for index, texture in enumerate(model.textures):
-            on_texture = model.texture_ids[corner // 3] == index
-            u, v = model.uv[corner[on_texture] // 3, corner[on_texture] % 3].T
-            height, width = texture.srgb.shape[:2]
-            rows, columns = ((1 - v) * (height - 1e-3)) // 1, (u * (width - 1e-3)) // 1
-            texels = texture.srgb[rows.astype(int) % height, columns.astype(int) % width]
-            colors[on_texture] *= linear_from_srgb(texels)
-    return colors
+def engine_versions(engine: type[Engine]) -> dict[str, str]:
+    """For a dataset's record. Raises if the engine cannot run here."""
+    return {"drawing": str(engine.drawing_version), **engine.versions()}
+
+
+def _identity(scene: Scene) -> dict[str, Any]:
+    """All that decides the pixels."""
+    model, engine = scene.model, engine_name(scene)
+    identity = {
+        "model": {"hash": model.digest, "unit": model.unit, "up": model.up},
+        "engine": engine,
+        **scene.settings(),
+    }
+    return identity
+
+
+def _image_dtype(scene: Scene) -> str:
+    return "float16" if scene.material.roughness >= _LEAST_ROUGHNESS_FOR_HALF else "float32"
 
 
 def _layout(scene: Scene, engine: type[Engine]) -> Layout:
-    model, lighting, name = scene.model, scene.lighting, engine_name(scene)
+    model, lighting = scene.model, scene.lighting
     return Layout(
         name=model.name,
-        scene={
-            "model": {"hash": model.digest, "unit": model.unit, "up": model.up},
-            "engine": name,
-            **scene.settings(),
-        },
+        scene=_identity(scene),
         camera_from_object=scene.camera_from_object,
         image_shape=scene.image_shape,
         lens=scene.lens,
-        views=scene.grid.spec,
+        views=scene.grid.spec if scene.follows_grid else None,
         n_rolls=scene.grid.n_rolls,
         light_grid=lighting.grid.spec if lighting.grid else None,
         lights=lighting.directions,
         lights_on_camera=lighting.on_camera,
+        view_lights=lighting.per_view,
         passes=tuple(sorted(set(scene.passes))),
-        image_dtype="float16"
-        if scene.material.roughness >= _LEAST_ROUGHNESS_FOR_HALF
-        else "float32",
+        image_dtype=_image_dtype(scene),
         unit=model.unit,
         up=model.up,
         model=model,
-        vertex_colors=_vertex_colors(model),
-        engine=name,
-        versions=engine.versions(),
+        engine=engine_name(scene),
+        versions=engine_versions(engine),
     )
+
+
+def check_room(scene: Scene, path: str | Path | None) -> None:
+    """Refuse a dataset that is too large for its disk or for memory, before any pose is made."""
+    arrays = view_arrays(scene.n_views, scene.image_shape, _image_dtype(scene), scene.passes)
+    check_space(path, raw_bytes(arrays.values()))
 
 
 def render_dataset(
@@ -121,12 +128,12 @@ def render_dataset(
     `scheduler` is the address of a Dask scheduler whose workers can write to `path`.
     """
     engine = engine_class(engine_name(scene))
-    if path is not None:  # before millions of poses are computed
-        check_disk_space(Path(path), 2 * scene.n_views * int(np.prod(scene.image_shape)))
-    renderer = Renderer(scene)
+    check_room(scene, path)
+    scene.check_in_view()
+    renderer = Renderer(scene, engine.drawing_version)
     try:
         if scheduler is None:  # an engine that cannot start must not cost the user a dataset
-            renderer.engine(engine)
+            renderer.engine()
         return fill_dataset(
             _layout(scene, engine),
             renderer,

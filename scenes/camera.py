@@ -1,11 +1,14 @@
 """The camera: how it frames a bounding sphere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core import EigenposeError, Lens
+from ..core import EigenposeError, Lens, Rigid, lens_for
 from ..core.limits import MAX_IMAGE_SIDE, check_limit
+
+NEAREST_RADII = 1.05
+_FARTHEST_RADII = 10_000
 
 
 @dataclass(frozen=True)
@@ -19,23 +22,37 @@ class Camera:
     offset: tuple[float, float] = (0.0, 0.0)  # range of each view's shift, in half frames
     orthographic: bool = False
     intrinsics: tuple[float, float, float, float] | None = None  # fx, fy, cx, cy
+    distortion: tuple[float, ...] = ()  # OpenCV's coefficients
+    cropped: bool = False  # whether the principal point may be far off centre
 
     def __post_init__(self) -> None:
         if min(self.width, self.height) < 1:
             raise EigenposeError(f"The size must be at least 1, not {self.width}x{self.height}.")
         check_limit("pixels a side", max(self.width, self.height), MAX_IMAGE_SIDE)
-        if not 1.05 <= self.distance <= self._farthest <= 10_000:
+        if not NEAREST_RADII <= self.distance <= self._farthest <= _FARTHEST_RADII:
             shown = f"{self.distance}:{self.max_distance}" if self.max_distance else self.distance
             raise EigenposeError(
-                "distance is in radii of the model's bounding sphere, from 1.05 to 10000 "
-                f"with the nearer end of a range first, not {shown}."
+                "distance is in radii of the model's bounding sphere, from 1.05 to 10000 with the "
+                f"nearer end of a range first, not {shown}. A length needs its unit, as in 0.5m."
             )
         if not 0 <= self.offset[0] <= self.offset[1] <= 1:
             raise EigenposeError(f"offset is a rising range within 0 to 1, not {self.offset}.")
-        if self.intrinsics is not None and not (
-            np.isfinite(self.intrinsics).all() and min(self.intrinsics[:2]) > 0
-        ):
-            raise EigenposeError(f"intrinsics need positive focal lengths, not {self.intrinsics}.")
+        if self.intrinsics is not None:
+            lens_for(self.intrinsics, self.width, self.height, self.cropped)
+        if self.distortion and (self.intrinsics is None or self.orthographic):
+            raise EigenposeError("Distortion needs intrinsics, and cannot be orthographic.")
+
+    def with_lens(self, lens: Lens) -> "Camera":
+        """With the size, intrinsics and distortion of a lens that has been checked."""
+        return replace(
+            self,
+            width=lens.width,
+            height=lens.height,
+            intrinsics=(lens.fx, lens.fy, lens.cx, lens.cy),
+            distortion=lens.distortion,
+            orthographic=self.orthographic or lens.orthographic,
+            cropped=True,
+        )
 
     @property
     def _farthest(self) -> float:
@@ -48,11 +65,13 @@ class Camera:
 
     def lens(self, radius: float) -> Lens:
         """The user's intrinsics, or those that just hold a sphere of `radius` at its nearest."""
+        if self.intrinsics is not None:
+            return Lens(
+                self.width, self.height, *self.intrinsics, self.orthographic, self.distortion
+            )
         half = min(self.width, self.height) / 2
         focal = half / radius if self.orthographic else half * (self.distance**2 - 1) ** 0.5
-        framed = focal, focal, (self.width - 1) / 2, (self.height - 1) / 2
-        fx, fy, cx, cy = self.intrinsics or framed
-        return Lens(self.width, self.height, fx, fy, cx, cy, self.orthographic)
+        return Lens.centered(self.width, self.height, focal, self.orthographic)
 
     def poses(
         self, rotations: np.ndarray, center: np.ndarray, radius: float, seed: int = 0
@@ -65,7 +84,37 @@ class Camera:
         lens = self.lens(radius)
         shift = share * (self.width / 2 / lens.fx, self.height / 2 / lens.fy)
         position = np.hstack([shift if self.orthographic else shift * distance, distance])
-        poses = np.tile(np.eye(4), (len(rotations), 1, 1))
-        poses[:, :3, :3] = rotations
-        poses[:, :3, 3] = position - rotations @ center
-        return poses
+        return Rigid(rotations, position - rotations @ center).as_matrix()
+
+
+def framing_distance(centers: np.ndarray) -> float:
+    """The `Camera.distance` whose framing holds unit spheres at all of `centers` (n, 3)."""
+    reach = np.maximum(np.linalg.norm(centers, axis=1), 1)
+    off_axis = np.arctan2(np.abs(centers[:, :2]).max(axis=1), centers[:, 2])
+    half_angle = min((off_axis + np.arcsin(1 / reach)).max(), np.pi / 2)
+    return float(np.clip(1 / np.sin(half_angle), NEAREST_RADII, _FARTHEST_RADII).round(9))
+
+
+def check_in_view(lens: Lens, centers: np.ndarray, radius: float) -> None:
+    """Refuse views of a sphere at `centers` (n, 3), in the camera's frame, if all are empty."""
+    if (centers[:, 2] < -radius).all():
+        raise EigenposeError(
+            "The object is behind the camera in every view. Poses take the object's frame to the "
+            "camera's, in which z points forward; invert them, or turn them from OpenGL's axes."
+        )
+    ahead = centers[centers[:, 2] > radius]
+    if len(ahead) < (centers[:, 2] >= -radius).sum():  # the sphere reaches the camera's plane
+        return
+    size, middle = np.array([lens.width, lens.height]), lens.pinhole.project(ahead)
+    reach = np.abs(lens.pinhole.project(ahead + np.array([radius, radius, 0])) - middle)
+    if reach.max() < 0.25:
+        raise EigenposeError(
+            f"The object, of radius {radius:.4g}, is {ahead[:, 2].min():.4g} or more away and "
+            "under a pixel across in every view. Distances must be in the model's unit, which "
+            "--unit turns to metres, and focal lengths in pixels."
+        )
+    if (np.abs(middle - (size - 1) / 2) > size / 2 + reach).any(axis=1).all():
+        raise EigenposeError(
+            f"The object is outside the {lens.width}x{lens.height} frame in every view; check "
+            "--size against the intrinsics, or place the object with --poses."
+        )

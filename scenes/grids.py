@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core import EigenposeError
 from ..core.limits import MAX_IMAGES, check_limit
-from .rotations import object_from_grid, rotation_from_angles
+from .rotations import angles_from_rotation, object_from_grid, rotation_from_angles
 
 RING_COLATITUDE_DEG = 60.0
 SPHERE_KINDS = ("healpix", "gl", "ea", "hemisphere")
@@ -52,6 +52,8 @@ class _Request(NamedTuple):
     order: int
     colatitude_rad: float
     seed: int
+    elevation_deg: tuple[float, float] | None
+    roll_deg: tuple[float, float] | None
 
 
 class _Nodes(NamedTuple):
@@ -144,7 +146,10 @@ def _so3(request: _Request) -> _Nodes:
 
 def _random(request: _Request) -> _Nodes:
     a, b, c = np.random.default_rng(request.seed).random((request.order, 3)).T
-    return _Nodes(2 * np.pi * a, np.arccos(1 - 2 * b), 1 / request.order, 2 * np.pi * c)
+    lowest, highest = np.sin(np.radians(request.elevation_deg or (-90, 90)))
+    first, last = np.radians(request.roll_deg or (0, 360))
+    colatitude = np.arccos(highest - (highest - lowest) * b)  # evenly by area
+    return _Nodes(2 * np.pi * a, colatitude, 1 / request.order, first + (last - first) * c)
 
 
 # Each kind's nodes, and its number of views, known before anything is allocated.
@@ -181,12 +186,26 @@ def grid_size(spec: str) -> int:
     return _KINDS[kind][1](order)
 
 
-def parse_grid(spec: str, seed: int = 0) -> Grid:
-    """The grid that a spec such as "so3:5" or "ring:90@45" names. Only `random` uses `seed`."""
+def grid_kind(spec: str) -> str:
+    return _split(spec)[0]
+
+
+def parse_grid(
+    spec: str,
+    seed: int = 0,
+    elevation_deg: tuple[float, float] | None = None,
+    roll_deg: tuple[float, float] | None = None,
+) -> Grid:
+    """The grid that a spec such as "so3:5" or "ring:90@45" names.
+
+    Only `random` uses `seed`, and the ranges that limit its views.
+    """
     kind, order, colatitude_deg = _split(spec)
     size = grid_size(spec)
     check_limit(f"views in {spec}", size, MAX_IMAGES)
-    nodes = _KINDS[kind][0](_Request(order, np.radians(colatitude_deg), seed))
+    nodes = _KINDS[kind][0](
+        _Request(order, np.radians(colatitude_deg), seed, elevation_deg, roll_deg)
+    )
     suffix = f"@{np.format_float_positional(colatitude_deg, trim='-')}"
     return Grid(
         spec=f"{kind}:{order}{suffix if colatitude_deg != RING_COLATITUDE_DEG else ''}",
@@ -199,6 +218,13 @@ def parse_grid(spec: str, seed: int = 0) -> Grid:
         n_rolls=nodes.n_rolls,
         max_degree=nodes.max_degree,
     )
+
+
+def listed_grid(rotations: np.ndarray, up: str) -> Grid:
+    """Any views, as a grid with no structure, which its spec alone does not give back."""
+    size = len(rotations)
+    angles = angles_from_rotation(rotations, up)
+    return Grid(f"poses:{size}", "poses", size, *angles, np.full(size, 1 / size), 1, None)
 
 
 def between(grid: Grid, size: int) -> str:

@@ -7,11 +7,14 @@ import numpy as np
 
 from ..core import EigenposeError
 from ..core.limits import MAX_LIGHTS_AT_ONCE, check_limit
-from .grids import SPHERE_KINDS, Grid, parse_grid
+from .grids import SPHERE_KINDS, Grid, grid_size, parse_grid
 from .rotations import OPENCV_FROM_OPENGL
 
 LIGHT_FRAMES = ("object", "camera")
 _TOWARDS_CAMERA = np.array([0.0, 0.0, -1.0])
+# How far from the optical axis a view's own lights may be. One there lights 63 % of a ball.
+_WIDEST_OWN_LIGHT_DEG = 75.0
+_MOST_OWN_LIGHTS = 30_000_000  # in all the views
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Lighting:
     directions: np.ndarray  # (n_images, n_at_once, 3) unit vectors towards the light
     on_camera: np.ndarray  # (n_at_once,) bool: in the camera's frame, else in the object's
     grid: Grid | None = None  # the sphere that the images sample, if they do
+    per_view: np.ndarray | None = None  # (n_views, 1, n_at_once, 3), if each view has its own
 
     def __len__(self) -> int:
         return len(self.directions)
@@ -29,7 +33,7 @@ class Lighting:
     @property
     def ignores_roll(self) -> bool:
         """Whether rolling the camera only turns the image, leaving the shading as it is."""
-        return not self.directions[:, self.on_camera, :2].any()
+        return self.per_view is None and not self.directions[:, self.on_camera, :2].any()
 
     @property
     def fixed_spec(self) -> str:
@@ -42,31 +46,65 @@ class Lighting:
         ]
         return "+".join(terms)
 
-    def in_object_frame(self, rotations: np.ndarray) -> np.ndarray:
-        """Directions (n_views, n_images, n_at_once, 3) under camera-from-object `rotations`."""
-        turned = self.directions @ rotations[:, None]
-        return np.where(self.on_camera[:, None], turned, self.directions)
+    def in_object_frame(self, rotations: np.ndarray, views: slice = slice(None)) -> np.ndarray:
+        """Directions (n_views, n_images, n_at_once, 3) under camera-from-object `rotations`.
+
+        Where each view has its own lights, `views` says which views those are the rotations of.
+        """
+        directions = self.directions if self.per_view is None else self.per_view[views]
+        return np.where(self.on_camera[:, None], directions @ rotations[:, None], directions)
 
 
-def parse_lights(spec: str, frame: str = "object", up: str = "z", seed: int = 0) -> Lighting:
-    """The lights that a spec names: "head", "healpix:2", "random:3", "dir:X,Y,Z" or "A+B"."""
+def _is_grid(text: str) -> bool:
+    return text.partition(":")[0] in (*SPHERE_KINDS, "ring")
+
+
+def images_per_view(spec: str) -> int:
+    """Without building the lights."""
+    return grid_size(text) if _is_grid(text := "".join(spec.lower().split())) else 1
+
+
+def parse_lights(
+    spec: str, frame: str = "object", up: str = "z", seed: int = 0, n_views: int | None = None
+) -> Lighting:
+    """The lights that a spec names: "head", "healpix:2", "random:3", "dir:X,Y,Z" or "A+B".
+
+    Given `n_views`, the random ones are drawn for each view, on the camera's side of the object.
+    """
     if frame not in LIGHT_FRAMES:
         raise EigenposeError(f"Lights are fixed to the object or the camera, not to {frame!r}.")
     text, on_camera = "".join(spec.lower().split()), frame == "camera"
-    if text.partition(":")[0] in (*SPHERE_KINDS, "ring"):
+    if n_views is not None and "random" not in text:
+        raise EigenposeError(
+            f"Only random lights can be drawn for each view, not {spec}; add --lights random:3."
+        )
+    if _is_grid(text):
         grid = parse_grid(text)
         # On the camera, the sphere's pole points back along the optical axis.
         directions = grid.directions() @ OPENCV_FROM_OPENGL if on_camera else grid.directions(up)
         return Lighting(grid.spec, directions[:, None], np.array([on_camera]), grid)
     rng = np.random.default_rng([seed, 1])
     lights = [
-        (direction, on_camera or term == "head")
+        (direction, on_camera or term == "head", term.startswith("random"))
         for term in re.split(r"\+(?=[a-z])", text)
         for direction in _directions(term, rng)
     ]
     check_limit("lights at once", len(lights), MAX_LIGHTS_AT_ONCE)
-    directions, fixed = zip(*lights, strict=True)
-    return Lighting(text, np.array(directions)[None], np.array(fixed))
+    directions, carried, random = map(np.array, zip(*lights, strict=True))
+    if n_views is None:
+        return Lighting(text, directions[None], carried)
+    check_limit("lights in all the views", n_views * len(lights), _MOST_OWN_LIGHTS)
+    per_view = np.tile(directions, (n_views, 1, 1, 1))
+    per_view[:, 0, random] = _near_the_camera(seed, (n_views, int(random.sum())))
+    return Lighting(text, per_view[0], carried | random, per_view=per_view)
+
+
+def _near_the_camera(seed: int, shape: tuple[int, int]) -> np.ndarray:
+    """Directions (*shape, 3) in the camera's frame, spread evenly over a cap about its axis."""
+    turn, height = np.moveaxis(np.random.default_rng([seed, 3]).random((*shape, 2)), -1, 0)
+    cosine = 1 - height * (1 - np.cos(np.radians(_WIDEST_OWN_LIGHT_DEG)))
+    sine, angle = np.sqrt(1 - cosine**2), 2 * np.pi * turn
+    return np.stack([sine * np.cos(angle), sine * np.sin(angle), -cosine], axis=-1)
 
 
 def _directions(term: str, rng: np.random.Generator) -> np.ndarray:

@@ -10,20 +10,42 @@ from typing import Any
 from ..core import EigenposeError
 from .options import OPTIONS
 from .samples import PREFIX
-from .values import Option, parse_value
+from .values import Option, number, parse_value, switch, whole, word
 
 _SIZE, _INTRINSICS = ("width", "height"), ("fx", "fy", "cx", "cy")
-_SPELLINGS = {"models": "model", "colour": "color", "k": "intrinsic_matrix"}
+_SPELLINGS = {
+    "models": "model",
+    "colour": "color",
+    "centre": "center",
+    "normalise": "normalize",
+    "k": "intrinsic_matrix",
+}
 _MODEL_KEYS = {"path": "model", "file": "model"}
+_BUILD_KEYS = {"color": "color_eigenspace", "colour": "color_eigenspace"}
+# `build_eigenspace` checks their values.
+BUILD_SETTINGS = {
+    "method": Option(word, "auto|harmonic|svd", ""),
+    "normalize": Option(word, "full|intensity|none", ""),
+    "k": Option(lambda value: word(value) if str(value).isalpha() else whole(value), "N", ""),
+    "energy": Option(number, "NUMBER", ""),
+    "energy_step": Option(number, "NUMBER", ""),
+    **{name: Option(switch, "", "") for name in ("keep_ties", "center", "color_eigenspace")},
+}
 # Tables only group keys. TOML puts a key in whichever table is above it, so each takes them all.
 # These are further spellings, which hold in one table alone.
 _TABLES = {
     "model": _MODEL_KEYS,
     "models": _MODEL_KEYS,
     "views": {"grid": "views", "path": "poses", "file": "poses"},
-    "lights": {"grid": "lights", "direction": "direction", "frame": "lights_frame"},
+    "lights": {
+        "grid": "lights",
+        "direction": "direction",
+        "frame": "lights_frame",
+        "per_view": "lights_per_view",
+    },
     "camera": {"path": "camera", "file": "camera", "calibration": "camera"},
-    **{name: {} for name in ("build", "eigenspace")},
+    "build": _BUILD_KEYS,
+    "eigenspace": _BUILD_KEYS,
     **{name: {} for name in ("material", "render", "cycles", "scene", "intrinsics", "size")},
 }
 
@@ -52,7 +74,7 @@ def _entries(
     for written, value in table.items():
         if not any(isinstance(item, dict) for item in _listed(value)):
             key = keys[_known(written, list(keys), f"key in [{name}]" if name else "key")]
-            if key == "intrinsic_matrix" and "k" in options and not isinstance(value, list):
+            if key == "intrinsic_matrix" and not isinstance(value, list):
                 key = "k"  # the number of eigenimages, since letter case does not matter
             yield key, value
             continue
@@ -82,13 +104,6 @@ def _models(value: Any, folder: Path) -> list[Path | str]:
     return [folder / match for match in sorted(matches)]
 
 
-def _from_matrix(matrix: Any) -> list[Any]:
-    match [number for row in _listed(matrix) for number in _listed(row)]:
-        case [fx, 0, cx, 0, fy, cy, 0, 0, 1]:
-            return [fx, fy, cx, cy]
-    raise EigenposeError(f"K takes [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], not {matrix}.")
-
-
 def _scene(
     document: dict[str, Any], folder: Path, options: Mapping[str, Option], groups: Sequence[str]
 ) -> tuple[list[Path | str], dict[str, Any]]:
@@ -109,7 +124,7 @@ def _scene(
         elif key == "direction":
             lights.append("dir:" + ",".join(map(str, _listed(value))))
         elif key == "intrinsic_matrix":
-            put("intrinsics", _from_matrix(value))
+            put("intrinsics", value)
         else:
             put(key, value)
     if lights:
@@ -130,7 +145,21 @@ def read_scene_file(
     A model is a sample's name, or the path of a file or folder, taken from the file's own folder.
     Another command passes its own table of `options`, and names further tables in `groups`.
     """
-    path = Path(path)
+    models, values = _read(Path(path), {**BUILD_SETTINGS, **options}, groups)
+    return models, {name: value for name, value in values.items() if name in options}
+
+
+def read_build_settings(path: str | Path) -> dict[str, Any]:
+    """What a scene file says of its eigenspace, as keywords of `build_eigenspace`."""
+    values = _read(Path(path), BUILD_SETTINGS | OPTIONS, ())[1]
+    return {
+        name.removesuffix("_eigenspace"): values[name] for name in BUILD_SETTINGS if name in values
+    }
+
+
+def _read(
+    path: Path, options: Mapping[str, Option], groups: Sequence[str]
+) -> tuple[list[Path | str], dict[str, Any]]:
     try:
         return _scene(tomllib.loads(path.read_text("utf-8-sig")), path.parent, options, groups)
     except OSError as error:

@@ -17,7 +17,7 @@ import numpy as np
 from numcodecs import VLenUTF8, blosc
 
 from ...core import EigenposeError
-from ...core.replacing import draft_beside, remove
+from ...core.replacing import open_draft
 from .contents import chunk_slices
 
 CURE = "Run the command that made it again: it redoes only what is missing."
@@ -39,13 +39,9 @@ class _Blocks(NamedTuple):
 
 def write_file(path: Path, data: bytes) -> None:
     """Make a file appear whole. It is not flushed: its checksum tells if a power cut harmed it."""
-    draft = draft_beside(path)
-    try:
+    with open_draft(path) as draft:
         draft.write_bytes(data)
         draft.replace(path)
-    except BaseException:
-        remove(draft)
-        raise
 
 
 class StoredArray:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -52,11 +52,6 @@ class Contents:
     def n_views(self) -> int:
         return self.streamed["images"].shape[0]
 
-    @property
-    def raw_bytes(self) -> int:
-        arrays = self.streamed.values()
-        return sum(math.prod(each.shape) * np.dtype(each.dtype).itemsize for each in arrays)
-
     @cached_property
     def attributes(self) -> dict[str, Any]:
         """As they are read back from the store."""
@@ -84,6 +79,10 @@ DRAWING_VERSIONS = ("drawing", "blender")
 def drawing_versions(versions: Mapping[str, str]) -> dict[str, str]:
     """Those of a store's versions that change its pixels. The first release drew as version 1."""
     return {"drawing": "1"} | {key: versions[key] for key in DRAWING_VERSIONS if key in versions}
+
+
+def raw_bytes(arrays: Iterable[Streamed]) -> int:
+    return sum(math.prod(each.shape) * np.dtype(each.dtype).itemsize for each in arrays)
 
 
 def chunk_slices(n_views: int, views_per_chunk: int) -> list[slice]:

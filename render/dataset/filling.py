@@ -10,11 +10,11 @@ import numpy as np
 from ...core import EigenposeError
 from ...core.half import to_half
 from ...core.workers import run_tasks
-from .contents import Contents, chunk_slices
+from .contents import Contents, chunk_slices, raw_bytes
 from .layout import Layout
 from .reading import Dataset
 from .store import Store
-from .writing import check_disk_space, claim_store
+from .writing import check_space, claim_store
 
 Produce = Callable[[slice], Mapping[str, np.ndarray]]
 
@@ -40,6 +40,7 @@ def fill_store(
     stays in memory. At a path that holds part of the same dataset, only the jobs whose chunks
     are missing or damaged are produced.
     """
+    check_space(path, raw_bytes(contents.streamed.values()))
     jobs = chunk_slices(contents.n_views, contents.views_per_job)
     if path is None:
         if shard or scheduler:
@@ -62,8 +63,7 @@ def fill_store(
         if not (count >= 1 and 0 <= index <= count):
             raise EigenposeError(f"A shard is I/N with I from 1 to N, not {index}/{count}.")
         jobs = jobs[index % count :: count]
-    check_disk_space(path := Path(path), contents.raw_bytes)
-    with claim_store(path, contents, overwrite=overwrite, shared=shard is not None) as claim:
+    with claim_store(Path(path), contents, overwrite=overwrite, shared=shard is not None) as claim:
         store = claim.store
         jobs = store.unfinished(jobs)
         if jobs and claim.obstacles:
@@ -77,6 +77,7 @@ def fill_store(
             pass
         if shard is None:
             store.check_whole()
+        store.note_if_finished()
     return Filled(store.arrays, store.attrs, store)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core import Lens
+from ...core.color import DEFAULT_COLOR, linear_from_srgb
 from ...core.references import reference_to
 from ...scenes import Model
 from .contents import VIEWS_FORMAT, Contents, Streamed, Whole
@@ -52,7 +53,6 @@ class Layout:
     unit: str | None = None
     up: str = "z"
     model: Model | None = None
-    vertex_colors: np.ndarray | None = None  # (vertex, 3) linear, for the model
     engine: str = "import"
     versions: dict[str, str] = field(default_factory=dict)
 
@@ -77,7 +77,8 @@ class Layout:
     def contents(self, path: Path | None) -> Contents:
         """For a store at `path`, or in memory."""
         distortion = list(self.lens.distortion) if self.lens else []
-        model = self.model
+        model, n_views = self.model, len(self.camera_from_object)
+        streamed = view_arrays(n_views, self.image_shape, self.image_dtype, self.passes)
         facts = {
             "name": self.name,
             "engine": self.engine,
@@ -95,27 +96,19 @@ class Layout:
         return Contents(
             VIEWS_FORMAT,
             self.scene,
-            self._streamed(),
+            {
+                name: each._replace(views_per_chunk=self.views_per_chunk)
+                for name, each in streamed.items()
+            },
             {name: Whole(values, AXES[name]) for name, values in self._whole().items()},
             self.views_per_job,
             facts,
             self.versions,
             # Format 1 wherever it will do, so that the first release refuses only what it
             # would misread.
-            format_version=2 if distortion or self.view_lights is not None else 1,
+            format_version=2 if distortion else 1,
             label="import" if self.engine == "import" else "render",
         )
-
-    def _streamed(self) -> dict[str, Streamed]:
-        n_views, frame = len(self.camera_from_object), self.image_shape[1:3]
-        arrays = {
-            "images": ((n_views, *self.image_shape), self.image_dtype),
-            "mask": ((n_views, *frame), "float16"),
-            "depth": ((n_views, *frame), "float32"),
-            "normals": ((n_views, *frame, 3), "float32"),
-        }
-        names = "images", "mask", *self.passes
-        return {name: Streamed(*arrays[name], AXES[name], self.views_per_chunk) for name in names}
 
     def _whole(self) -> dict[str, np.ndarray]:
         arrays = {
@@ -128,11 +121,42 @@ class Layout:
             arrays["lights"] = self.lights
         if self.lights_on_camera is not None:
             arrays["lights_on_camera"] = self.lights_on_camera.astype(np.uint8)
-        if self.model is not None and self.vertex_colors is not None:
+        if self.model is not None:
             arrays["model/vertices"] = self.model.vertices
             arrays["model/faces"] = self.model.faces.astype(np.int32)
-            arrays["model/colors"] = self.vertex_colors.astype(np.float32)
+            arrays["model/colors"] = vertex_colors(self.model)
         return arrays
+
+
+def view_arrays(
+    n_views: int, image_shape: tuple[int, ...], image_dtype: str, passes: tuple[str, ...]
+) -> dict[str, Streamed]:
+    """The arrays that are written a run of views at a time, as if in chunks of one."""
+    frame = image_shape[1:3]
+    arrays = {
+        "images": ((n_views, *image_shape), image_dtype),
+        "mask": ((n_views, *frame), "float16"),
+        "depth": ((n_views, *frame), "float32"),
+        "normals": ((n_views, *frame, 3), "float32"),
+    }
+    return {name: Streamed(*arrays[name], AXES[name], 1) for name in ("images", "mask", *passes)}
+
+
+def vertex_colors(model: Model) -> np.ndarray:
+    """One linear base colour (float32) per vertex, from one of the corners that meet there."""
+    corner = np.zeros(len(model.vertices), int)
+    corner[model.faces.ravel()] = np.arange(model.faces.size)
+    face, place = np.divmod(corner, 3)
+    colors = np.full((len(corner), 3), DEFAULT_COLOR, np.float32)
+    if model.colors is not None:
+        colors[:] = model.colors[face, place]
+    if model.uv is not None and model.texture_ids is not None:
+        for index, texture in enumerate(model.textures):
+            on_texture = model.texture_ids[face] == index
+            colors[on_texture] *= linear_from_srgb(
+                texture.at(model.uv[face[on_texture], place[on_texture]])
+            )
+    return colors
 
 
 def _source(model: Model, path: Path | None) -> str | None:

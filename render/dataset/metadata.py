@@ -14,7 +14,7 @@ from ...core.replacing import Output, files_in
 from .chunks import COMPRESSION, StoredArray, fill_value, write_file
 from .contents import Contents, Streamed
 from .layout import AXES
-from .store import has_our_images, read_attributes
+from .store import FINISHED, has_our_images, read_attributes
 
 _WHOLE_ROWS_PER_CHUNK = 2**20
 # Zarr's name for a chunk that it is writing, which a killed run of the first release may leave.
@@ -146,7 +146,7 @@ def _own_files(path: Path) -> Callable[[str], bool]:
 
     def wrote(file: str) -> bool:
         folder, _, name = file.rpartition("/")
-        if name == "zarr.json" or ZARR_DRAFT.fullmatch(name):
+        if file == FINISHED or name == "zarr.json" or ZARR_DRAFT.fullmatch(name):
             return folder in nodes
         return folder in arrays and bool(re.fullmatch(r"c\.[0-9]+(\.0)*", name))
 

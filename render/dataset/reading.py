@@ -11,17 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from ...core import EigenposeError, Lens
+from ...core import EigenposeError, Lens, srgb_from_linear
 from ...core.half import to_single
+from ...core.notebook import summary_html
 from ...core.references import candidates
-from ...scenes import Grid, Model, load_model, parse_grid
+from ...scenes import Grid, Model, Scene, load_model, parse_grid
 from ...scenes.samples import PREFIX
 from .contents import VIEW_ARRAYS, VIEWS_FORMAT, chunk_slices
 from .record import Record
 from .store import Store
 
+_PICTURES = 8  # in a notebook
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Images of one object, each with its pose.
 
@@ -121,6 +124,34 @@ class Dataset:
                 if model.digest == record.model_hash:
                     return model
         return None
+
+    def scene(self, model: Model) -> Scene:
+        """The scene that was rendered, round `model`: `original_model()`, or else `model()`."""
+        if self.record.imported:
+            raise EigenposeError(f"{self.name} was imported, and has no scene to render.")
+        return Scene.from_settings(model, self.record.scene, self.camera_from_object)
+
+    def __repr__(self) -> str:
+        height, width = self.frame_shape
+        return f"<Dataset {self.name}: {len(self):,} images of {width}x{height}>"
+
+    def _repr_html_(self) -> str:
+        (height, width), record = self.frame_shape, self.record
+        facts = {
+            "images": f"{len(self):,} of {width} x {height}, {'colour' if self.color else 'grey'}",
+            "views": record.scene.get("views") or f"{self.n_views:,}",
+            "lights": record.lights,
+            "engine": record.engine,
+            "unit": record.unit,
+            "arrays": ", ".join(self.arrays),
+        }
+        shown = np.linspace(0, len(self), min(len(self), _PICTURES), endpoint=False).astype(int)
+        shown += np.arange(len(shown)) % (len(self) // len(shown))  # out of step with the rolls
+        try:
+            pictures = [srgb_from_linear(self[index]["image"]) for index in shown]
+        except EigenposeError as error:  # one shard of several, say
+            facts["state"], pictures = str(error), []
+        return summary_html(f"Dataset {self.name}", facts, pictures, [*map(str, shown)])
 
     def __len__(self) -> int:
         return self.n_views * self.n_lights

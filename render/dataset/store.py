@@ -1,6 +1,6 @@
 """A Zarr store of ours, finished or not.
 
-The chunk files are the only record of progress. Each appears by an atomic rename and carries a
+The chunk files are the record of progress. Each appears by an atomic rename and carries a
 checksum, so one that is present and reads back is right, however a run ended.
 """
 
@@ -21,6 +21,8 @@ from .chunks import CURE, StoredArray
 from .contents import NEWEST_VERSIONS, VIEW_ARRAYS, VIEWS_FORMAT
 from .record import Record
 
+# An empty file, where Zarr does not look. It tells a chunk that is lost from one yet to be made.
+FINISHED = "images/finished"
 _NAME = re.compile(r"\w[\w-]*(/\w[\w-]*)*")
 _NEEDED = {"format_version": int, "arrays": list, "scene": dict, "versions": dict}
 
@@ -114,9 +116,15 @@ class Store:
         """How many views have all their chunks on disk."""
         return int((~self._missing_views()).sum())
 
-    def is_begun(self) -> bool:
-        """Whether any streamed chunk has been written."""
-        return any(len(array.missing()) < len(array.runs) for array in self._streamed)
+    def note_if_finished(self) -> None:
+        if not (self.path / FINISHED).exists() and not self.missing():
+            with naming_write_errors(self.path):
+                (self.path / FINISHED).touch()
+
+    def has_lost_chunks(self) -> bool:
+        """Whether a chunk that is known to have been written has no file."""
+        to_come = [] if (self.path / FINISHED).exists() else self._streamed
+        return any(array.missing() for array in self.arrays.values() if array not in to_come)
 
     def unfinished(self, runs: list[slice]) -> list[slice]:
         """Those runs of views that lack a chunk, or have one that fails its checksum."""

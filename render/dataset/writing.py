@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ...core import EigenposeError
-from ...core.replacing import draft_beside, is_draft, naming_write_errors, remove, sweep_drafts
+from ...core.replacing import (
+    draft_beside,
+    is_draft,
+    naming_write_errors,
+    open_draft,
+    remove,
+    sweep_drafts,
+)
 from .chunks import StoredArray
 from .contents import Contents, drawing_versions
 from .metadata import DATASET, ZARR_DRAFT, is_damaged_store, root_document, write_skeleton
@@ -27,8 +34,21 @@ class Claim(NamedTuple):
     obstacles: list[str]  # why no chunk may be added to it, as it would not match those there
 
 
-def check_disk_space(path: Path, raw_bytes: int) -> None:
-    """Refuse a dataset that could not fit however well it compressed."""
+def check_space(path: str | Path | None, raw_bytes: int) -> None:
+    """Refuse a dataset that could not fit at `path`, or in memory if there is none."""
+    if path is not None:
+        _check_disk(Path(path), raw_bytes)
+    elif sys.platform != "win32":  # which refuses by itself to promise more than it has
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if raw_bytes > memory:
+            raise EigenposeError(
+                f"The dataset would need {raw_bytes / 1e9:,.1f} GB of memory, and there is "
+                f"{memory / 1e9:,.1f} GB; give it a path, or ask for fewer or smaller images."
+            )
+
+
+def _check_disk(path: Path, raw_bytes: int) -> None:
+    """However well it compressed."""
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     free, needed = shutil.disk_usage(folder).free, raw_bytes * _LEAST_STORED_SHARE
     if needed > free and read_attributes(path):
@@ -169,8 +189,7 @@ def _share(marker: IO[bytes]) -> None:
 
 def _create(path: Path, contents: Contents) -> bool:
     """Make the empty store appear in one step. False if another run got there first."""
-    draft = draft_beside(path)
-    try:
+    with open_draft(path) as draft:
         draft.mkdir(parents=True)
         write_skeleton(draft, contents)
         (draft / "zarr.json").write_bytes(root_document(contents))
@@ -183,8 +202,6 @@ def _create(path: Path, contents: Contents) -> bool:
                 raise
             return False
         return True
-    finally:
-        remove(draft)
 
 
 def _sweep(path: Path) -> None:
@@ -248,6 +265,7 @@ def _differences(stored: Any, wanted: Any, name: str = "") -> list[str]:
     if stored == wanted:
         return []
     if name.endswith("hash"):
-        return [f"the{name.removesuffix('hash').replace('_', ' ')}has changed"]
+        what = name.removesuffix("hash").replace("_", " ").strip()
+        return [f"the {what} {'was not recorded' if stored is None else 'has changed'}"]
     there, here = ("not set" if value is None else value for value in (stored, wanted))
     return [f"{name.strip()} is {there} there and {here} here"]

@@ -4,57 +4,33 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ...scenes import load_model
 from ...scenes.options import OPTIONS
-from ...scenes.values import parse_value
+from ...scenes.values import parse_values, pick
 from . import Outcome
+from .flags import add_options, given_options
+
+_OPTIONS = pick(OPTIONS, "unit", "up")
+_ONLY_IN_JSON = ("scene", "symmetries_discrete", "symmetries_continuous")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", metavar="PATH", help="a model, a dataset or an eigenspace")
-    for name in ("unit", "up"):
-        parser.add_argument(f"--{name}", metavar=OPTIONS[name].form, help=OPTIONS[name].help)
+    add_options(parser, _OPTIONS)
 
 
-def _model(args: argparse.Namespace) -> dict[str, Any]:
-    given = {
-        name: parse_value(name, value, OPTIONS)
-        for name in ("unit", "up")
-        if (value := getattr(args, name))
-    }
-    model = load_model(args.path, **given)
-    return {
-        "kind": "model",
-        "triangles": len(model.faces),
-        "extents": model.extents.tolist(),
-        "center": model.center.tolist(),
-        "radius": model.radius,
-        "unit": model.unit,
-        "up": model.up,
-        "textures": len(model.textures),
-    }
+def _describe(args: argparse.Namespace) -> dict[str, Any]:
+    path = Path(args.path)
+    if path.is_dir() or path.suffix == ".zarr":
+        from ...render.dataset.summary import describe_store
 
+        return describe_store(path)
+    if path.suffix.lower() == ".npz" or (path.is_file() and not path.suffix):
+        from ...decomposition import load_eigenspace
 
-def _dataset(path: Path) -> dict[str, Any]:
-    from ...render.dataset.store import Store
+        return {"kind": "eigenspace", **load_eigenspace(path).summary()}
+    from ...scenes.description import describe_model
 
-    store = Store(path)
-    attrs, images = store.attrs, store.arrays["images"]
-    missing = store.missing()
-    damaged = store.damaged()
-    return {
-        "kind": "dataset",
-        "complete": not missing and not damaged,
-        "views": images.shape[0],
-        "views_done": store.views_done(),
-        "lights": images.shape[1],
-        "size": [images.shape[3], images.shape[2]],
-        "color": images.ndim == 5,
-        "grid": attrs["views"],
-        "missing_chunks": missing,
-        "damaged_chunks": damaged,
-        **{key: attrs[key] for key in ("unit", "engine", "format_version", "versions", "scene")},
-    }
+    return describe_model(args.path, **parse_values(given_options(args, _OPTIONS), _OPTIONS))
 
 
 def _text(value: Any) -> str:
@@ -73,19 +49,11 @@ def _nested(value: Any) -> str:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    path = Path(args.path)
-    if path.is_dir() or path.suffix == ".zarr":
-        data = _dataset(path)
-    elif path.suffix.lower() == ".npz" or (path.is_file() and not path.suffix):
-        from ...decomposition import load_eigenspace
-
-        data = {"kind": "eigenspace", **load_eigenspace(path).summary()}
-    else:
-        data = _model(args)
-    rows = {key: value for key, value in data.items() if key != "scene"}
+    data = _describe(args)
+    rows = {key: value for key, value in data.items() if key not in _ONLY_IN_JSON}
     rows |= {f"scene {key}": value for key, value in data.get("scene", {}).items()}
     width = max(map(len, rows))
     lines = [f"{key.replace('_', ' '):{width}}  {_text(value)}" for key, value in rows.items()]
     if not data.get("complete", True):
         lines.append("To finish or repair it, run the command that made it again.")
-    return Outcome(data, "\n".join(lines))
+    return Outcome(data, "\n".join(lines), failed=data.get("damaged", False))

@@ -1,34 +1,26 @@
 """`eigenpose render`: a model, a folder of models or a scene file to datasets."""
 
 import argparse
-import re
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...core import EigenposeError
-from ...scenes import Model, find_models, make_scene, read_scene_file
+from ...scenes import make_scene
 from ...scenes.options import OPTIONS
+from ...scenes.request import read_request
 from . import Outcome
+from .flags import add_filling_arguments, add_options, filling_options, given_options
+
+if TYPE_CHECKING:
+    from ...render import Dataset
 
 MODEL_HELP = "a model file, a TOML scene file, or sample:bracket or sample:mug"
 
 
 def add_scene_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("scene (defaults in brackets)")
-    for name, option in OPTIONS.items():
-        flag = f"--{name.replace('_', '-')}"
-        if option.form:
-            group.add_argument(flag, metavar=option.form, help=option.help)
-        else:
-            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=option.help)
-
-
-def _shard(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"([0-9]+)/([0-9]+)", text)):
-        raise argparse.ArgumentTypeError(f"write I/N, such as 3/8, not {text!r}")
-    return int(match[1]), int(match[2])
+    add_options(parser.add_argument_group("scene (defaults in brackets)"), OPTIONS)
 
 
 def add_arguments(parser: argparse.ArgumentParser, model_required: bool = True) -> None:
@@ -46,57 +38,19 @@ def add_arguments(parser: argparse.ArgumentParser, model_required: bool = True) 
         required=True,
         help="the Zarr store to write or finish; for several models, the folder for their stores",
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace an existing dataset")
-    parser.add_argument("--shard", metavar="I/N", type=_shard, help="render share I of N")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="render on this Dask cluster")
+    add_filling_arguments(parser)
     add_scene_arguments(parser)
 
 
-def models_and_options(args: argparse.Namespace) -> tuple[list[Any], dict[str, Any], bool]:
-    """The models that MODEL names, their options, and whether each gets a dataset in a folder."""
-    flags = {name: value for name in OPTIONS if (value := getattr(args, name)) is not None}
-    models, options = [args.model], {}
-    if not isinstance(args.model, Model) and Path(args.model).suffix.lower() == ".toml":
-        models, options = read_scene_file(args.model)
-    folders = [m for m in models if not isinstance(m, Model) and Path(m).is_dir()]
-    models = [each for m in models for each in (find_models(m) if m in folders else [m])]
-    if not models:
-        raise EigenposeError(f"{args.model} names or holds no model file.")
-    return models, options | flags, len(models) > 1 or bool(folders)
-
-
-def _dataset_names(models: list[Any]) -> list[str]:
-    """Each model's stem, or as much more of its path as tells it from the others."""
-    paths = [Path(str(model).removeprefix("sample:")) for model in models]
-    names = [path.stem for path in paths]
-    for depth in range(1, max(len(path.parts) for path in paths) + 1):
-        taken = [name.casefold() for name in names]
-        longer = ["_".join(path.parts[-depth:]).replace(".", "_").strip("/_") for path in paths]
-        names = [
-            name if taken.count(name.casefold()) == 1 else other
-            for name, other in zip(names, longer, strict=True)
-        ]
-    return names
-
-
-def _render(model: Any, options: dict[str, Any], path: Path, args: argparse.Namespace) -> Outcome:
-    start = time.perf_counter()
-    scene = make_scene(model, **options)
-
-    from ...render import render_dataset
-
-    dataset = render_dataset(
-        scene, path, overwrite=args.overwrite, shard=args.shard, scheduler=args.scheduler
-    )
-    done = dataset.store.views_done() if dataset.store and args.shard else dataset.n_views
-    seconds = time.perf_counter() - start
+def _outcome(dataset: "Dataset", path: Path, seconds: float) -> Outcome:
+    done = dataset.store.views_done() if dataset.store else dataset.n_views
     data = {
         "dataset": str(path),
         "views": dataset.n_views,
         "views_done": done,
         "lights": dataset.n_lights,
         "images": len(dataset),
-        "engine": dataset.attrs["engine"],
+        "engine": dataset.record.engine,
         "seconds": seconds,
     }
     share = f"{done * dataset.n_lights:,} of " if done < dataset.n_views else ""
@@ -104,18 +58,26 @@ def _render(model: Any, options: dict[str, Any], path: Path, args: argparse.Name
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    models, options, several = models_and_options(args)
-    if not several:
-        return _render(models[0], options, args.output, args)
-    make_scene("sample:bracket", **options)  # a bad option is one error, not one for each model
+    start, request = time.perf_counter(), read_request(args.model, given_options(args, OPTIONS))
+    if not request.several:
+        scene = make_scene(request.models[0], **request.options)
+
+        from ...render import render_dataset
+
+        dataset = render_dataset(scene, args.output, **filling_options(args))
+        return _outcome(dataset, args.output, time.perf_counter() - start)
+
+    from ...render.batch import render_models
+
     outcomes = []
-    for model, name in zip(models, _dataset_names(models), strict=True):
-        try:
-            outcomes.append(_render(model, options, args.output / f"{name}.zarr", args))
-        except EigenposeError as error:
-            print(f"error: {error}", file=sys.stderr)
-            outcomes.append(
-                Outcome({"model": str(model), "error": str(error)}, f"{model}: failed", True)
-            )
+    for each in render_models(
+        request.models, args.output, request.options, **filling_options(args)
+    ):
+        if isinstance(each.result, EigenposeError):
+            print(f"error: {each.result}", file=sys.stderr)
+            failure = {"model": str(each.model), "error": str(each.result)}
+            outcomes.append(Outcome(failure, f"{each.model}: failed", True))
+        else:
+            outcomes.append(_outcome(each.result, each.path, each.seconds))
     data, lines, failed = zip(*outcomes, strict=True)
     return Outcome(list(data), "\n".join(lines), any(failed))

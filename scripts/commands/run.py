@@ -1,15 +1,15 @@
 """`eigenpose run`: from a model to a dataset, its eigenspace and a report."""
 
 import argparse
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from ...core import EigenposeError
 from ...scenes import make_scene
+from ...scenes.options import OPTIONS
+from ...scenes.request import overridden, read_request
 from . import Outcome, build
-from .render import MODEL_HELP, add_scene_arguments, models_and_options
+from .flags import given_options
+from .render import MODEL_HELP, add_scene_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,50 +31,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    seconds: dict[str, float] = {}
+    from ...decomposition import check_build_options
+    from ...decomposition.workflow import Stopwatch, train_and_test
+    from ..report import check_report_output, write_report
 
-    @contextmanager
-    def stage(name: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        seconds[name] = time.perf_counter() - start
-
-    with stage("load"):
-        models, options, _ = models_and_options(args)
-        if len(models) > 1:
+    watch = Stopwatch()
+    with watch.stage("load"):
+        request = read_request(args.model, given_options(args, OPTIONS))
+        if len(request.models) > 1:
             raise EigenposeError(
-                f"{args.model} has {len(models)} models, and `run` takes one; for several, use "
-                "`eigenpose render` and then `eigenpose build`."
+                f"{args.model} has {len(request.models)} models, and `run` takes one; for "
+                "several, use `eigenpose render` and then `eigenpose build`."
             )
-        scene = make_scene(models[0], **options)
+        options = overridden(request.build, build.build_options(args))
+        check_build_options(options)
+        in_color = {"color": True} if options.get("color") else {}
+        scene = make_scene(request.models[0], **request.options | in_color)
 
-        from ...decomposition import build_eigenspace, evaluate
-        from ...decomposition.archive import check_output
-        from ...render import render_dataset
-        from ..report import check_report_output, write_report
-
-    name = scene.model.name
+    name, seconds = scene.model.name, watch.seconds
     folder = args.output or Path(f"eigenpose-{name}")
-    paths = {
-        "dataset": folder / f"{name}.zarr",
-        "unseen": folder / "unseen" / f"{name}.zarr",
-        "eigenspace": folder / f"{name}.npz",
-        "report": folder / "report.html",
-    }
-    check_output(paths["eigenspace"])
-    check_report_output(paths["report"])
-    with stage("render"):
-        dataset = render_dataset(scene, paths["dataset"], overwrite=args.overwrite)
-    with stage("build"):
-        space = build_eigenspace(dataset, **build.build_options(args))
-        space.save(paths["eigenspace"])
-    with stage("evaluate"):
-        unseen = render_dataset(scene.unseen(), paths["unseen"], overwrite=args.overwrite)
-        evaluation = evaluate(space, unseen)
-    with stage("report"):
+    check_report_output(report := folder / "report.html")
+    dataset, space, unseen, evaluation, paths = train_and_test(
+        scene, folder, options, watch, args.overwrite
+    )
+    paths["report"] = report
+    with watch.stage("report"):
         write_report(
             space,
-            paths["report"],
+            report,
             queries=unseen,
             evaluation=evaluation,
             dataset=dataset,

@@ -130,7 +130,8 @@ def flip_a_bit(file):
 def test_a_harmed_chunk_is_named_and_repaired(cli, small, rendered, chunk, harm):
     before = contents(small)
     harm(small / chunk)
-    info = cli("info", small, "--json").json
+    ran = cli("info", small, "--json")
+    assert ran.status == 1 and (info := json.loads(ran.out))["damaged"]
     assert not info["complete"] and info["missing_chunks"] + info["damaged_chunks"] == [chunk]
     with pytest.raises(EigenposeError, match=chunk):
         list(open_dataset(small))

@@ -86,7 +86,7 @@ def test_models_are_found_from_the_file_s_own_folder(read, tmp_path):
         ("size = 64\n[camera]\nsize = 32", "keep one"),
         ('[[models]]\npath = "a"\nunit = "m"\n[[models]]\npath = "b"\nunit = "mm"', "keep one"),
         ("[camera]\nfx = 500\nfy = 500", "without cx or cy"),
-        ("K = [[70, 0, 0], [0, 70, 0], [32, 24, 1]]", "K takes"),
+        ("K = [[70, 0, 0], [0, 70, 0], [32, 24, 1]]", "transposed"),
         ('model = "parts\\new.stl"', "backslash"),
         ('model = "C:\\Users\\a.stl"', "line 1"),
         ('model = "*.step"', "No file matches"),

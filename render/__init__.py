@@ -3,7 +3,7 @@
 from ..core.photographs import Photograph, read_photograph
 from .dataset import Dataset
 from .export import export_dataset
-from .generating import GeneratedDataset, open_dataset
+from .generating import GeneratedDataset, generate_dataset, open_dataset
 from .importing import import_images
 from .open_scene import render_open_scene
 from .pipeline import render_dataset
@@ -13,6 +13,7 @@ __all__ = [
     "GeneratedDataset",
     "Photograph",
     "export_dataset",
+    "generate_dataset",
     "import_images",
     "open_dataset",
     "read_photograph",

@@ -5,7 +5,7 @@ the pieces always hold the whole surface, even of a mesh with holes, and bodies 
 cannot intersect. The piece that spans the most open air is cut next.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -49,13 +49,13 @@ class _Air:
         from scipy import ndimage
 
         self.step = 2 / _VOXELS
-        self.low = samples.min(axis=0) - self.step
-        solid = np.zeros(self._voxel(samples.max(axis=0)) + 2, bool)
+        self.low = samples.min(axis=0) - 2 * self.step
+        solid = np.zeros(self._voxel(samples.max(axis=0)) + 3, bool)
         solid[*self._voxel(samples).T] = True
-        regions, _ = ndimage.label(~solid)  # pyright: ignore[reportGeneralTypeIssues]
-        self.distance = self.step * np.asarray(
-            ndimage.distance_transform_edt(regions == regions[0, 0, 0])
-        )
+        # Thickened while the outside is found, or it would leak in between the samples.
+        regions: Any = ndimage.label(~ndimage.binary_dilation(solid))
+        outside = ndimage.binary_dilation(regions[0] == regions[0][0, 0, 0], np.ones((3, 3, 3)))
+        self.distance = self.step * np.asarray(ndimage.distance_transform_edt(outside & ~solid))
 
     def _voxel(self, points: np.ndarray) -> np.ndarray:
         return np.rint((points - self.low) / self.step).astype(int)

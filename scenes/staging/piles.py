@@ -23,7 +23,7 @@ class _Tuning:
     """Chosen on piles of generated shapes and household scans, for speed without sinking."""
 
     handful: int = 16
-    spread: float = 0.3  # radius of the disc that n bodies are dropped over, over n ** 0.4
+    spread: float = 0.17  # radius of the disc that n bodies are dropped over, over n ** 0.45
     gravity: float = 10.0
     step: float = 0.015
     fastest: float = 1.6  # drag holds a fall to this, so that no body passes through a thin wall
@@ -31,8 +31,9 @@ class _Tuning:
     most_looks: int = 25
     still: float = 0.04  # the speed of a body's rim, below which it has settled
     deepest: float = 0.003  # overlap that is accepted, in diameters of the smaller body
-    friction: float = 0.7
-    reach: float = 1.0  # of a falling body sideways, beyond its own size
+    friction: float = 0.9
+    pull: float = 1.1  # of gravity: draws bodies in from outside the disc, as a bin's wall would
+    pulled_looks: int = 14  # then the wall is taken away
 
 
 _TUNING = _Tuning()
@@ -64,7 +65,7 @@ def _dropped(
     """`props` at rest. If they will not settle cleanly, they go in halves, and at last aside."""
     for attempt in range(_ATTEMPTS):
         starts = _starts(props, settled, spread * (1 + attempt / 2), rng)
-        if (placed := _simulated(starts, settled, _TUNING.step / 2**attempt)) is not None:
+        if placed := _simulated(starts, settled, spread, _TUNING.step / 2**attempt):
             return placed
     if len(props) == 1:
         return [_set_aside(props[0], settled, rng)]
@@ -152,15 +153,25 @@ def _overlap(model: "MjModel", data: "MjData", radii: np.ndarray) -> float:
     return float((-data.contact.dist / sizes).max(initial=0))
 
 
-def _simulated(falling: list[_Placed], settled: list[_Placed], step: float) -> list[_Placed] | None:
+def _simulated(
+    falling: list[_Placed], settled: list[_Placed], spread: float, step: float
+) -> list[_Placed] | None:
     """Where the falling come to rest, or None if they stay in motion or in each other."""
     import mujoco
 
     radii = np.array([prop.radius for prop, _ in falling])
     model = _world(falling, settled, step)
     data, every = mujoco.MjData(model), np.append(radii, [prop.radius for prop, _ in settled])
+    steps = round(_TUNING.steps_a_look * _TUNING.step / step)
+    for _ in range(2 * _TUNING.pulled_looks):
+        places = data.qpos.reshape(-1, 7)[:, :2]
+        away = np.linalg.norm(places, axis=1, keepdims=True).clip(1e-9)
+        pull = _TUNING.pull * _TUNING.gravity * (away / spread - 1).clip(0, 1)
+        data.qfrc_applied.reshape(-1, 6)[:, :2] = -pull * places / away
+        mujoco.mj_step(model, data, steps // 2)
+    data.qfrc_applied[:] = 0
     for _ in range(_TUNING.most_looks):
-        mujoco.mj_step(model, data, round(_TUNING.steps_a_look * _TUNING.step / step))
+        mujoco.mj_step(model, data, steps)
         linear, angular = np.linalg.norm(data.qvel.reshape(-1, 2, 3), axis=2).T
         if (linear + angular * radii).max() < _TUNING.still:
             mujoco.mj_forward(model, data)

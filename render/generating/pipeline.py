@@ -1,0 +1,119 @@
+"""From models and a recipe to a dataset of generated scenes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.workers import one_blas_thread
+from ...scenes import read_scene_file
+from ...scenes.staging import Stager, load_catalog, make_recipe
+from ...scenes.staging.catalog import ModelSource
+from ...scenes.staging.recipe import OPTIONS, TABLES
+from ...scenes.staging.stager import STAGING_VERSION
+from ..dataset.contents import SCENES_FORMAT, Contents, Whole
+from ..dataset.filling import fill_store
+from ..dataset.layout import vertex_colors
+from ..stages import StageEngine
+from .dataset import GeneratedDataset, model_group
+from .sensor import photograph
+from .tables import enter_labels, streamed_arrays
+
+
+@dataclass(frozen=True, eq=False)
+class _Producer:
+    """Gives the arrays of one arrangement's images, the same in any process or thread."""
+
+    stager: Stager
+    engine: StageEngine
+
+    def __call__(self, views: slice) -> dict[str, np.ndarray]:
+        recipe, count = self.stager.recipe, views.stop - views.start
+        arrays = {
+            name: np.zeros((count, *array.shape[1:]), array.dtype)
+            for name, array in streamed_arrays(recipe).items()
+        }
+        with one_blas_thread():  # the last bits of a sum depend on how it is shared out
+            stage = self.stager.stage(views.start // recipe.views_per_arrangement)
+            for i, picture in enumerate(self.engine.draw(stage, recipe.passes, slice(count))):
+                rng = self.stager.rng("sensor", views.start + i)
+                arrays["images"][i] = photograph(picture.radiance, recipe, rng)
+                enter_labels({name: array[i] for name, array in arrays.items()}, stage, i, picture)
+        return arrays
+
+
+def _contents(stager: Stager, engine: StageEngine) -> Contents:
+    recipe = stager.recipe
+    whole = {"K": Whole(recipe.lens.K, ("K_row", "K_column"))}
+    for number, model in stager.catalog.classes.items():
+        group = model_group(number)
+        whole[f"{group}/vertices"] = Whole(model.vertices, ("vertex", "axis"))
+        whole[f"{group}/faces"] = Whole(model.faces.astype(np.int32), ("face", "corner"))
+        whole[f"{group}/colors"] = Whole(vertex_colors(model), ("vertex", "channel"))
+    versions = {**engine.versions(), "drawing": f"{engine.drawing_version}.{STAGING_VERSION}"}
+    if recipe.layout == "pile":
+        versions["mujoco"] = version("mujoco-core")
+    return Contents(
+        SCENES_FORMAT,
+        stager.settings(),
+        streamed_arrays(recipe),
+        whole,
+        recipe.views_per_arrangement,
+        facts={},
+        versions=versions,
+        label="generate",
+    )
+
+
+def _with_scene_files(
+    models: ModelSource | Sequence[ModelSource], given: dict[str, Any]
+) -> tuple[list[ModelSource], dict[str, Any]]:
+    """Scene files replaced by their models, and their options under those that are `given`."""
+    found, options = [], {}
+    for model in models if isinstance(models, list | tuple) else [models]:
+        if isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".toml":
+            named, more = read_scene_file(Path(model), OPTIONS, TABLES)
+            found, options = found + named, options | more
+        else:
+            found.append(model)
+    given = {name: value for name, value in given.items() if value is not None}
+    if given.keys() & {"camera", "intrinsics"}:
+        options |= {"camera": None, "intrinsics": None}
+    return found, options | given
+
+
+def generate_dataset(
+    models: ModelSource | Sequence[ModelSource],
+    path: str | os.PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    shard: tuple[int, int] | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> GeneratedDataset:
+    """Make cluttered, labelled scenes in a Zarr store at `path`, or in memory if there is none.
+
+    Each of `models` is a `Model`, a model file, a folder of them or a TOML scene file. `options`
+    are those of `eigenpose generate`, of which `images` is needed. `overwrite`, `shard` and
+    `scheduler` are as for `render_dataset`.
+    """
+    models, options = _with_scene_files(models, options)
+    recipe = make_recipe(**options)
+    engine = StageEngine(recipe.engine, recipe.samples, recipe.bounces, recipe.device)
+    try:
+        stager = Stager(load_catalog(models, recipe), recipe)
+        filled = fill_store(
+            _contents(stager, engine),
+            _Producer(stager, engine),
+            None if path is None else Path(path),
+            overwrite=overwrite,
+            shard=shard,
+            scheduler=scheduler,
+        )
+    finally:
+        engine.close()
+    return GeneratedDataset(*filled)

@@ -23,8 +23,9 @@ _LEAST_ROUGHNESS_FOR_HALF = 0.1
 class Renderer:
     """Gives the arrays of any run of a scene's views, the same in any process or thread."""
 
-    def __init__(self, scene: Scene, drawing_version: int) -> None:
-        self.scene, self._drawing_version = scene, drawing_version
+    def __init__(self, scene: Scene, drawing_version: int | None = None) -> None:
+        self.scene, self._kind = scene, engine_class(engine_name(scene))
+        self._drawing_version = drawing_version or self._kind.drawing_version  # the sender's
         self._engine: Engine | None = None
         self._lock = threading.Lock()
 
@@ -34,7 +35,7 @@ class Renderer:
     def engine(self) -> Engine:
         with self._lock:
             if self._engine is None:
-                kind = engine_class(engine_name(self.scene))
+                kind = self._kind
                 if kind.drawing_version != self._drawing_version:
                     raise EigenposeError(
                         f"A Dask worker has drawing version {kind.drawing_version}, and this run "
@@ -130,7 +131,7 @@ def render_dataset(
     engine = engine_class(engine_name(scene))
     check_room(scene, path)
     scene.check_in_view()
-    renderer = Renderer(scene, engine.drawing_version)
+    renderer = Renderer(scene)
     try:
         if scheduler is None:  # an engine that cannot start must not cost the user a dataset
             renderer.engine()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core import EigenposeError, Lens, Rigid, lens_for
+from ..core.calibration import parse_intrinsics
 from ..core.limits import MAX_IMAGE_SIDE, check_limit
 
 NEAREST_RADII = 1.05
@@ -38,7 +39,7 @@ class Camera:
         if not 0 <= self.offset[0] <= self.offset[1] <= 1:
             raise EigenposeError(f"offset is a rising range within 0 to 1, not {self.offset}.")
         if self.intrinsics is not None:
-            lens_for(self.intrinsics, self.width, self.height, self.cropped)
+            parse_intrinsics(self.intrinsics)
         if self.distortion and (self.intrinsics is None or self.orthographic):
             raise EigenposeError("Distortion needs intrinsics, and cannot be orthographic.")
 
@@ -66,9 +67,8 @@ class Camera:
     def lens(self, radius: float) -> Lens:
         """The user's intrinsics, or those that just hold a sphere of `radius` at its nearest."""
         if self.intrinsics is not None:
-            return Lens(
-                self.width, self.height, *self.intrinsics, self.orthographic, self.distortion
-            )
+            lens = lens_for(self.intrinsics, self.width, self.height, self.cropped)
+            return replace(lens, orthographic=self.orthographic, distortion=self.distortion)
         half = min(self.width, self.height) / 2
         focal = half / radius if self.orthographic else half * (self.distance**2 - 1) ** 0.5
         return Lens.centered(self.width, self.height, focal, self.orthographic)

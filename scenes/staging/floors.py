@@ -19,6 +19,12 @@ def _bytes(srgb: np.ndarray) -> Color:
     return tuple((255 * srgb).clip(0, 255).astype(int).tolist())
 
 
+def _muted(rng: Generator, neutral: float = 0.45) -> np.ndarray:
+    """An sRGB colour for a large surface, which is seldom as vivid as a small thing."""
+    color = random_srgb(rng, neutral)
+    return color + rng.beta(1.6, 1.2) * (color.mean() * np.array([1.1, 1.03, 0.92]) - color)
+
+
 def _paint(rng: Generator, neutral: float = 0.4) -> Color:
     return _bytes(random_srgb(rng, neutral))
 
@@ -61,15 +67,15 @@ def _wood(rng: Generator, side: int) -> Image.Image:
 
 
 def _stone(rng: Generator, side: int) -> Image.Image:
-    field, color = _noise(rng, side, rng.integers(3, 14), rng.uniform(0.35, 0.8)), random_srgb(rng)
+    field, color = _noise(rng, side, rng.integers(3, 14), rng.uniform(0.35, 0.8)), _muted(rng)
     if rng.random() < 0.5:  # veins
         field = 4 * np.sqrt(np.abs(np.sin(field * rng.uniform(0.7, 2.5)))) - 2
-    return _colored(field, [random_srgb(rng, 0.6), color, (color + random_srgb(rng, 0.6)) / 2])
+    return _colored(field, [_muted(rng), color, (color + _muted(rng)) / 2])
 
 
 def _plain(rng: Generator, side: int) -> Image.Image:
     """Paint, laminate, felt or brushed metal."""
-    color, stretch = random_srgb(rng, 0.65), rng.choice([1, 1, 40])
+    color, stretch = _muted(rng), rng.choice([1, 1, 40])
     field = _noise(rng, side, side // 81, rng.uniform(0.8, 1.8), stretch)
     return _colored(field, [color * rng.uniform(0.55, 0.95), color])
 
@@ -80,13 +86,13 @@ def _cloth(rng: Generator, side: int) -> Image.Image:
     sett = rng.uniform(-1, 1, 6)[np.arange(side) % period * rng.integers(2, 7) // period]
     field = (sett[:, None] + rng.integers(2) * sett).astype(np.float32) * 1.5
     field += 0.3 * _noise(rng, side, side // 9, 1.3)
-    return _colored(field, [random_srgb(rng, 0.45) for _ in range(3)])
+    return _colored(field, [_muted(rng, 0.3) for _ in range(3)])
 
 
 def _tiles(rng: Generator, side: int) -> Image.Image:
     image, joint = _plain(rng, side), _paint(rng, 0.9)
     draw, height, style = ImageDraw.Draw(image), int(log_uniform(rng, 24, 170)), rng.integers(4)
-    width, colors = height * (2 if style == 1 else 1), [_paint(rng) for _ in range(3)]
+    width, colors = height * (2 if style == 1 else 1), [_bytes(_muted(rng)) for _ in range(3)]
     for row, top in enumerate(range(0, side, height)):
         for column, left in enumerate(range(-(row % 2) * (width - height), side, width)):
             chequer = colors[0] if (row + column) % 2 else None
@@ -106,7 +112,7 @@ def _leaves(rng: Generator, side: int) -> Image.Image:
     """Overlapping patches of all sizes, which have the statistics of photographs; or terrazzo."""
     image, count = _stone(rng, side), int(600 * (side / SIDE) ** 2) + 20
     draw, least = ImageDraw.Draw(image), log_uniform(rng, 4, 22)
-    colors = [_paint(rng, 0.5) for _ in range(rng.integers(4, 40))]
+    colors = [_bytes(_muted(rng, 0.3)) for _ in range(rng.integers(4, 40))]
     for radius in np.minimum(least / np.sqrt(1 - rng.random(count)), 160):
         corners = _corners(rng, rng.uniform(0, side, 2), radius, (3, 4, 4, 6, 20)[rng.integers(5)])
         draw.polygon(corners, colors[rng.integers(len(colors))])

@@ -9,7 +9,7 @@ from ...core.rigid import Rigid
 from .bodies import Body
 from .packing import Packing
 
-_TRIES = 3  # directions from the middle; an object takes the nearest place that they offer
+_TRIES = 6  # directions from the middle; an object takes the nearest place that they offer
 
 
 class Prop(NamedTuple):

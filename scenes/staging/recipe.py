@@ -97,7 +97,7 @@ class Recipe:
     distractor_size: Range | None = _range(
         None, 0.05, 10, "over a middling model's (0.5:1.3; your own keep their size)"
     )
-    gap: Range = _range((0.01, 0.3), 0, 20, "table, floating: to a neighbour, in own diameters")
+    gap: Range = _range((0, 0.12), 0, 20, "table, floating: to a neighbour, in own diameters")
     upright: float = _share(0.5, "table: objects that stand on their up axis if they can")
     # The cameras
     views_per_arrangement: int = _option(
@@ -129,7 +129,7 @@ class Recipe:
     metals: float = _share(0.25, "of colourless instances")
     glass: float = _share(0.05, "cycles: of colourless instances")
     # The sensor
-    exposure: Range = _range((-0.9, 0.6), -10, 10, "stops; at 0 white paper is about white")
+    exposure: Range = _range((-0.7, 0.8), -10, 10, "stops; at 0 white paper is about white")
     white_balance: Range = _range((-0.35, 0.35), -4, 4, "stops of red over blue")
     tint: Range = _range((-0.06, 0.06), -4, 4, "stops of green")
     vignette: Range = _range((0, 0.3), 0, 0.99, "share of the light lost in the corners")

@@ -10,7 +10,7 @@ from ..rotations import rotation_from_angles
 from .catalog import Catalog
 from .recipe import Recipe
 
-_FRAMING = (0.62, 1.45)  # of the distance at which the frame just holds the bounding sphere
+_FRAMING = (0.55, 1.2)  # of the distance at which the frame just holds the bounding sphere
 _CLEARANCE = 1.05  # of a bounding sphere's radius, within which no camera stands
 _LEAST_PIXELS = 2.0  # across an object
 _CANDIDATES = 32

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Lens
+from ...core import Lens, Rigid
 from ...scenes.rotations import OPENCV_FROM_OPENGL
 
 Window = tuple[slice, slice]  # rows, columns
@@ -21,10 +21,8 @@ def frame_window(lens: Lens, camera_from_unit: np.ndarray, points: np.ndarray | 
     size = _frame_size(lens)
     if points is None or camera_from_unit[2, 3] <= 1:  # it may reach behind the camera
         return slice(0, int(size[1])), slice(0, int(size[0]))
-    seen = camera_from_unit[:3, :3] @ points.T + camera_from_unit[:3, 3:]
-    plane = seen[:2] if lens.orthographic else seen[:2] / seen[2]
-    ends = np.stack([plane.min(axis=1), plane.max(axis=1)]) * (lens.fx, lens.fy)
-    first, last = np.floor(ends + (lens.cx, lens.cy) + [[0.49], [0.51]])
+    places = lens.project(Rigid.from_matrix(camera_from_unit) @ points)
+    first, last = np.floor([places.min(axis=0) + 0.49, places.max(axis=0) + 0.51])
     start = np.clip(first, 0, size - _LEAST_SIDE)
     stop = np.clip(last + 1, start + _LEAST_SIDE, size)
     return slice(int(start[1]), int(stop[1])), slice(int(start[0]), int(stop[0]))
@@ -44,7 +42,7 @@ def aim(
     world_from_camera[:3, :3] = world_from_camera[:3, :3] @ OPENCV_FROM_OPENGL / radius
     scene.camera.matrix_world = world_from_camera.T.tolist()
     depth = camera_from_unit[2, 3]
-    camera.clip_start, camera.clip_end = radius * max(depth - 2, 1e-3), radius * (depth + 2)
+    camera.clip_start, camera.clip_end = radius * max(depth - 2, 1e-3), radius * max(depth + 2, 1)
 
     width, height = _frame_size(lens).tolist()
     stretch = lens.fx / lens.fy

@@ -5,49 +5,28 @@ faces and a Diffuse BSDF, from which it returns colour x (face normal . light) x
 the nodes supply as that colour the whole wanted radiance over (face normal . light).
 """
 
-import tempfile
 from typing import Any
 
 import numpy as np
 
-from ...core import linear_from_srgb
 from ...core.color import LUMINANCE
-from ...scenes import Material, Texture
+from ...scenes import Material
 from ...scenes.blender.api import bpy
 from ...scenes.surface import Surface
 from .engine import Setup
+from .meshes import base_color, painted_mesh, shading_normal
 from .nodes import Graph, Number
-
-_MAX_FLOAT_TEXELS = 1 << 20
 
 
 def cook_torrance_mesh(surface: Surface, setup: Setup) -> tuple[Any, list[Any]]:
     """The mesh, and the sockets that switch its materials to indirect light only when set to 1."""
-    mesh = _triangles(surface.vertices, surface.faces)
-    corners = {"shading": surface.normals, "tint": surface.colors}
-    if surface.textures:
-        corners["place"] = np.pad(surface.uv, ((0, 0), (0, 0), (0, 1)))
-    uniform = (surface.colors == surface.colors[0, 0]).all()
-    if uniform:
-        del corners["tint"]
-    for name, values in corners.items():
-        attribute = mesh.attributes.new(name, "FLOAT_VECTOR", "CORNER")
-        attribute.data.foreach_set("vector", values.astype(np.float32).ravel())
-    used, slots = np.unique(surface.texture_ids, return_inverse=True)
-    switches = []
-    for index in used:
-        material = bpy.data.materials.new("Cook-Torrance")
+    (mesh, slots), switches = painted_mesh(surface), []
+    for material, texture in slots:
         graph = Graph(material)
-        color = surface.colors[0, 0].tolist() if uniform else graph.attribute("tint")
-        texel = (1, 1, 1) if index < 0 else _texel(graph, surface.textures[index])
-        color = graph.vector("MULTIPLY", color, texel)
-        if not setup.color:
-            color = graph.dot(color, LUMINANCE.tolist())
-        switches.append(_shade(graph, color, setup))
-        if bpy.app.version >= (4, 2):
-            material.cycles.use_bump_map_correction = False
-        mesh.materials.append(material)
-    mesh.polygons.foreach_set("material_index", slots.astype(np.int32))
+        color = base_color(graph, surface, texture)
+        switches.append(
+            _shade(graph, color if setup.color else graph.dot(color, LUMINANCE.tolist()), setup)
+        )
     return mesh, switches
 
 
@@ -56,57 +35,10 @@ def tell_light(thing: Any, direction: np.ndarray) -> None:
     thing.color = *(direction + 1) / 2, 1
 
 
-def _triangles(vertices: np.ndarray, faces: np.ndarray) -> Any:
-    mesh = bpy.data.meshes.new("surface")
-    mesh.vertices.add(len(vertices))
-    mesh.vertices.foreach_set("co", vertices.ravel())
-    mesh.loops.add(faces.size)
-    mesh.loops.foreach_set("vertex_index", faces.ravel())
-    mesh.polygons.add(len(faces))
-    mesh.polygons.foreach_set("loop_start", np.arange(0, faces.size, 3, dtype=np.int32))
-    if bpy.app.version < (3, 6):
-        mesh.polygons.foreach_set("loop_total", np.full(len(faces), 3, np.int32))
-    mesh.polygons.foreach_set("use_smooth", np.zeros(len(faces), bool))
-    mesh.update(calc_edges=True)
-    return mesh
-
-
-def _image(srgb: np.ndarray) -> Any:
-    """Cycles blends 8-bit texels before it decodes them, which shows only where they are large."""
-    height, width = srgb.shape[:2]
-    if height * width <= _MAX_FLOAT_TEXELS:
-        image = bpy.data.images.new("texture", width, height, float_buffer=True)
-        rgba = np.pad(linear_from_srgb(srgb[::-1]), ((0, 0), (0, 0), (0, 1)), constant_values=1)
-        image.pixels.foreach_set(rgba.ravel())
-        return image
-    from PIL import Image
-
-    with tempfile.NamedTemporaryFile(suffix=".tga", delete=False) as file:
-        Image.fromarray(srgb).save(file, "TGA")
-    return bpy.data.images.load(file.name)
-
-
-def _texel(graph: Graph, texture: Texture) -> Any:
-    place = graph.attribute("place")
-    if texture.wrap != ("repeat", "repeat"):  # the image node has one mode for both axes
-        axes = graph.components(place)[:2]
-        for axis, (wrap, size) in enumerate(
-            zip(texture.wrap, texture.srgb.shape[1::-1], strict=True)
-        ):
-            if wrap == "mirror":
-                axes[axis] = graph.math("PINGPONG", axes[axis], 1)
-            if wrap != "repeat":
-                axes[axis] = graph.add("Clamp", axes[axis], 0.5 / size, 1 - 0.5 / size)[0]
-        place = graph.add("CombineXYZ", *axes)[0]
-    interpolation = "Closest" if texture.nearest else "Linear"
-    return graph.add("TexImage", place, image=_image(texture.srgb), interpolation=interpolation)[0]
-
-
 def _shade(graph: Graph, color: Any, setup: Setup) -> Any:
     geometry = graph.add("NewGeometry")
     light = graph.vector("MULTIPLY_ADD", graph.add("ObjectInfo")["Color"], (2,) * 3, (-1,) * 3)
-    side = Number(graph, geometry["Backfacing"]).times_plus(-2, 1)
-    normal = graph.scale(graph.vector("NORMALIZE", graph.attribute("shading")), side)
+    normal = shading_normal(graph, geometry)
     view = geometry["Incoming"]
     nl, face_l = graph.dot(normal, light), graph.dot(geometry["Normal"], light)
     specular = _specular(nl, graph.dot(normal, view), graph.dot(view, light), setup.material)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core import EigenposeError, Lens
+from ...core import EigenposeError, Lens, Rigid
 from ...core.workers import thread_count
 from ...scenes import Material, Scene
 from ...scenes.blender import native_scene
@@ -43,17 +43,21 @@ class Setup(NamedTuple):
     threads: int
 
 
+def check_path_tracing(bounces: int, device: str) -> None:
+    if not 0 <= bounces <= _MAX_BOUNCES:
+        raise EigenposeError(f"bounces must be from 0 to {_MAX_BOUNCES}, not {bounces}.")
+    if device != "cpu" and not _GPU.fullmatch(device):
+        raise EigenposeError(
+            f"No device is called {device!r}. Choose cpu, cuda, optix, hip, oneapi or "
+            "metal; a number, as in optix:0, picks one GPU."
+        )
+
+
 def _check(scene: Scene) -> None:
     settings = scene.cycles
     if settings.materials not in (None, "own", "cook-torrance"):
         raise EigenposeError(f"materials takes own or cook-torrance, not {settings.materials!r}.")
-    if not 0 <= settings.bounces <= _MAX_BOUNCES:
-        raise EigenposeError(f"bounces must be from 0 to {_MAX_BOUNCES}, not {settings.bounces}.")
-    if settings.device != "cpu" and not _GPU.fullmatch(settings.device):
-        raise EigenposeError(
-            f"No device is called {settings.device!r}. Choose cpu, cuda, optix, hip, oneapi or "
-            "metal; a number, as in optix:0, picks one GPU."
-        )
+    check_path_tracing(settings.bounces, settings.device)
 
 
 def _subject(scene: Scene) -> Surface | NativeScene:
@@ -143,9 +147,10 @@ class CyclesEngine:
             images, mask = self.shoot(replace(shots, lens=warp.pinhole, samples=samples))
             return Frames(warp(images), warp(mask[..., None])[..., 0])
         lens, (n_views, n_images) = shots.lens, shots.lights.shape[:2]
-        camera_from_unit = np.array(shots.camera_from_object, float)
-        camera_from_unit[:, :3, 3] += camera_from_unit[:, :3, :3] @ self._center
-        camera_from_unit[:, :3, 3] /= self._radius
+        centered = Rigid.from_matrix(shots.camera_from_object) @ Rigid.from_translation(
+            self._center
+        )
+        camera_from_unit = centered.scaled(1 / self._radius).as_matrix()
         if lens.orthographic:
             lens = replace(lens, fx=lens.fx * self._radius, fy=lens.fy * self._radius)
         size = lens.height, lens.width

@@ -41,8 +41,12 @@ class Graph:
     def components(self, vector: Any) -> list["Number"]:
         return [Number(self, socket) for socket in self.add("SeparateXYZ", vector)]
 
-    def attribute(self, name: str) -> Any:
-        return self.add("Attribute", attribute_name=name)["Vector"]
+    def mix(self, share: Any, a: Any, b: Any) -> Any:
+        """Vector `a` where `share` is 0, and `b` where it is 1."""
+        return self.vector("ADD", a, self.scale(self.vector("SUBTRACT", b, a), share))
+
+    def attribute(self, name: str, of: str = "GEOMETRY") -> Any:
+        return self.add("Attribute", attribute_name=name, attribute_type=of)["Vector"]
 
 
 class Number:

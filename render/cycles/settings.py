@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...core import EigenposeError
 from ...scenes.blender.api import bpy
+from .camera import Window
 
 _GLASS_SURFACES = 8
 
@@ -41,6 +44,18 @@ def set_bounces(scene: Any, bounces: int, through_glass: bool = False) -> None:
     cycles.diffuse_bounces = cycles.glossy_bounces = cycles.volume_bounces = bounces
     cycles.transmission_bounces = cycles.max_bounces = bounces + passes
     scene.update_tag()
+
+
+def expose(scene: Any, window: Window) -> np.ndarray:
+    """Linear RGBA (y, x, 4) of the window that the camera is aimed at."""
+    file = Path(scene.render.filepath)
+    bpy.ops.render.render(write_still=True)
+    height, width = (side.stop - side.start for side in window)
+    # Uncompressed OpenEXR ends in its rows: two words, then the A, B, G and R values of each.
+    data = file.read_bytes()[-4 * height * (2 + 4 * width) :]
+    file.unlink()
+    rows = np.frombuffer(data, "<f4").reshape(height, -1)[:, 2:]
+    return rows.reshape(height, 4, width).transpose(0, 2, 1)[..., ::-1].copy()
 
 
 def _use_gpu(device: str) -> None:

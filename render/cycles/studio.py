@@ -15,8 +15,9 @@ from ...scenes.blender.native import NativeScene
 from .camera import Window, aim, frame_window
 from .cook_torrance import cook_torrance_mesh, tell_light
 from .engine import Setup
+from .meshes import add_object
 from .nodes import Graph, Number
-from .settings import configure, set_bounces
+from .settings import configure, expose, set_bounces
 
 _SHADOW_SETBACK = 1e-4  # radii
 _NUMBERS = count()  # Blender is slow to find a free name among thousands of objects
@@ -25,12 +26,6 @@ _FAR_OFF = 100  # radii from the origin, past which float32 positions start to s
 
 def blender_version() -> str:
     return bpy.app.version_string
-
-
-def _add(data: Any) -> Any:
-    thing = bpy.data.objects.new("object", data)
-    bpy.context.scene.collection.objects.link(thing)
-    return thing
 
 
 def _never_a_lamp(material: Any) -> None:
@@ -55,12 +50,12 @@ class Studio:
         self._setup, self._scene = setup, bpy.context.scene
         self._file = Path(tempfile.gettempdir(), "frame.exr")
         configure(self._scene, self._file, setup.device, setup.threads)
-        self._scene.camera = _add(bpy.data.cameras.new("camera"))
-        self._sun = _add(bpy.data.lights.new("sun", "SUN"))
+        self._scene.camera = add_object(bpy.data.cameras.new("camera"))
+        self._sun = add_object(bpy.data.lights.new("sun", "SUN"))
         self._sun.data.angle = 0
         self._sun.data.energy = np.pi  # a white matt surface that faces it then shows as 1
         self._sun.data.cycles.use_multiple_importance_sampling = False
-        self._origin, self._shadows = _add(None), _add(None)
+        self._origin, self._shadows = add_object(None), add_object(None)
         self._shaded, self._switches = None, []
         if isinstance(setup.subject, NativeScene):
             self._stage_native(setup.subject)
@@ -85,7 +80,7 @@ class Studio:
             group.objects.link(thing)
             thing.parent = self._origin
             thing.matrix_parent_inverse = matrix.T.tolist()  # the one matrix that may have shear
-        seen, shadows = _add(None), _add(None)
+        seen, shadows = add_object(None), add_object(None)
         for copy in (seen, shadows):
             copy.instance_type, copy.instance_collection, copy.color = "COLLECTION", group, color
         seen.visible_shadow, shadows.parent = False, self._shadows
@@ -182,10 +177,4 @@ class Studio:
         if self._shaded:
             tell_light(self._shaded, light)
         aim(self._scene, lens, window, pose, self._world_from_unit)
-        bpy.ops.render.render(write_still=True)
-        height, width = (side.stop - side.start for side in window)
-        # Uncompressed OpenEXR ends in its rows: two words, then the A, B, G and R values of each.
-        data = self._file.read_bytes()[-4 * height * (2 + 4 * width) :]
-        self._file.unlink()
-        rows = np.frombuffer(data, "<f4").reshape(height, -1)[:, 2:]
-        return rows.reshape(height, 4, width).transpose(0, 2, 1)[..., ::-1].copy()
+        return expose(self._scene, window)

@@ -3,6 +3,6 @@
 from .labels import Labels, Silhouette
 from .models import PackedModels
 from .shader import Shader
-from .stage import PackedStage
+from .stage import PackedStage, world_from_units
 
-__all__ = ["Labels", "PackedModels", "PackedStage", "Shader", "Silhouette"]
+__all__ = ["Labels", "PackedModels", "PackedStage", "Shader", "Silhouette", "world_from_units"]

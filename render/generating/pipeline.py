@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core.workers import one_blas_thread
 from ...scenes import read_scene_file
+from ...scenes.request import overridden
 from ...scenes.staging import Stager, load_catalog, make_recipe
 from ...scenes.staging.catalog import ModelSource
 from ...scenes.staging.recipe import OPTIONS, TABLES
@@ -80,10 +81,7 @@ def _with_scene_files(
             found, options = found + named, options | more
         else:
             found.append(model)
-    given = {name: value for name, value in given.items() if value is not None}
-    if given.keys() & {"camera", "intrinsics"}:
-        options |= {"camera": None, "intrinsics": None}
-    return found, options | given
+    return found, overridden(options, {k: value for k, value in given.items() if value is not None})
 
 
 def generate_dataset(

@@ -23,7 +23,6 @@ class _Tuning:
     """Chosen on piles of generated shapes and household scans, for speed without sinking."""
 
     handful: int = 16
-    spread: float = 0.17  # radius of the disc that n bodies are dropped over, over n ** 0.45
     gravity: float = 10.0
     step: float = 0.015
     fastest: float = 1.6  # drag holds a fall to this, so that no body passes through a thin wall
@@ -45,8 +44,11 @@ class _Placed(NamedTuple):
     world_from_object: Rigid
 
 
-def piled(props: Sequence[Prop], rng: np.random.Generator) -> Rigid:
-    """World-from-object poses at rest, on the floor and on each other."""
+def piled(props: Sequence[Prop], spread: float, rng: np.random.Generator) -> Rigid:
+    """World-from-object poses at rest, on the floor and on each other.
+
+    Like bodies, n in number, are dropped over a disc of `spread * n ** 0.45` diameters in radius.
+    """
     unit = 2 * float(np.median([prop.radius for prop in props]))
     props = [prop._replace(scale=prop.scale / unit) for prop in props]
     # Large ones tend to land first, so that small ones fall into them.
@@ -55,7 +57,7 @@ def piled(props: Sequence[Prop], rng: np.random.Generator) -> Rigid:
     settled: list[_Placed] = []
     for handful in np.array_split(order, -(-len(order) // _TUNING.handful)):
         falling = [props[i] for i in handful]
-        settled += _dropped(falling, settled, _TUNING.spread * area**0.45, rng)
+        settled += _dropped(falling, settled, spread * area**0.45, rng)
     return Rigid.stack([settled[i].world_from_object for i in np.argsort(order)]).scaled(unit)
 
 

@@ -9,18 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ...core import EigenposeError, Lens, load_calibration
+from ...core import EigenposeError, Lens
 from ...core.limits import MAX_IMAGE_SIDE, MAX_IMAGES, MAX_SAMPLES, MAX_VIEW_VALUES, check_limit
 from ..lengths import Lengths, parse_lengths
+from ..options import CAMERA_OPTIONS, own_lens
 from ..values import (
     Option,
     image_size,
     number,
     parse_values,
     path,
-    path_or_value,
     several,
-    switch,
     whole,
     word,
     words,
@@ -31,7 +30,7 @@ PASSES = ("depth", "normals", "nocs")
 MAX_OBJECTS = 1_000  # in one arrangement, distractors included
 MAX_VIEWS = 64  # of one arrangement
 TABLES = ("generate", "arrangement", "appearance", "light", "floor", "sensor", "output")
-_DEFAULT_SIZE = (640, 480)
+_DEFAULT_SIZE, _LEAST_SIDE = (640, 480), 8
 _FOCAL_SHARE = 0.9  # of the longer side: 58 degrees across, as in common depth cameras
 _MOST_JOB_BYTES = 2**31
 
@@ -95,31 +94,32 @@ class Recipe:
     distractors: tuple[int, int] = _range((0, 5), 0, np.inf, "objects without a label", whole)
     distractor_models: Path | None = _folder("models for those, in place of generated shapes")
     distractor_size: Range | None = _range(
-        None, 0.05, 10, "over a middling model's (0.5:1.3; your own keep their size)"
+        None, 0.05, 10, "over a middling model's (0.45:1.15; your own keep their size)"
     )
     gap: Range = _range((0, 0.12), 0, 20, "table, floating: to a neighbour, in own diameters")
+    spread: Range = _range((0.17, 0.3), 0.05, 5, "pile: how widely the objects are dropped")
     upright: float = _share(0.5, "table: objects that stand on their up axis if they can")
     # The cameras
     views_per_arrangement: int = _option(
         5, _within(whole, 1, MAX_VIEWS), "N", "cameras that share one"
     )
     size: tuple[int, ...] | None = _option(None, image_size, "WxH", "in pixels (640x480)")
-    camera: Any = _option(
-        None, path_or_value, "FILE", "a calibration as OpenCV, ROS or BOP writes it", is_path=True
-    )
-    intrinsics: tuple[float, ...] | None = _option(
-        None, several(number, ",", 4, 9), "FX,FY,CX,CY", "your camera's (58 degrees across)"
-    )
-    cropped: bool = _option(False, switch, "", "accept a principal point far from the centre")
+    camera: Any = field(default=None, metadata={"option": CAMERA_OPTIONS["camera"]})
+    intrinsics: Any = field(default=None, metadata={"option": CAMERA_OPTIONS["intrinsics"]})
+    cropped: bool = field(default=False, metadata={"option": CAMERA_OPTIONS["cropped"]})
     distance: Lengths | None = _option(
         None, parse_lengths, "NEAR:FAR", "as 0.5:1.2m, or in radii of the arrangement (to frame it)"
     )
+    framing: Range = _range((0.55, 1.2), 0.05, 100, "without a distance: 1 just holds it all")
     elevation: Range = _range((15, 85), 0, 90, "degrees at which the camera looks down")
     roll: Range = _range((-20, 20), -180, 180, "degrees about the camera's axis")
     aim: Range = _range((0, 0.7), 0, 1, "off the middle: 1 is as far as an object or the edge")
     # Light, floor and materials
     environments: Path | None = _folder("HDR and EXR panoramas, in place of generated skies")
     lamps: tuple[int, int] = _range((1, 4), 0, 32, "in a generated sky", whole)
+    lamp_size: Range = _range((3, 56), 2.5, 120, "degrees across")
+    lamp_elevation: Range = _range((20, 88), 0, 90, "degrees above the horizon")
+    lamp_warmth: Range = _range((-0.4, 0.6), -8, 8, "stops of red over blue")
     lamp_share: Range = _range((0.25, 0.85), 0, 1, "of a generated sky's light")
     backgrounds: Path | None = _folder("pictures for the floor, in place of generated ones")
     litter: tuple[int, int] = _range((0, 45), 0, 1000, "things drawn on a generated floor", whole)
@@ -144,18 +144,14 @@ class Recipe:
 
     @cached_property
     def lens(self) -> Lens:
-        if self.camera is not None and self.intrinsics is not None:
-            raise EigenposeError("camera and intrinsics are both given; keep one.")
-        given = self.intrinsics if self.camera is None else self.camera
-        calibration = None if given is None else load_calibration(given, self.cropped)
-        size = self.size or (calibration and calibration.size) or _DEFAULT_SIZE
-        width, height = size[0], size[-1]
-        if min(width, height) < 8:
-            raise EigenposeError(f"The size must be at least 8x8, not {width}x{height}.")
-        check_limit("pixels a side", max(width, height), MAX_IMAGE_SIDE)
-        if calibration is None:
-            return Lens.centered(width, height, _FOCAL_SHARE * max(width, height))
-        return calibration.lens(width, height)
+        size = self.size or _DEFAULT_SIZE
+        if min(size) < _LEAST_SIDE:
+            raise EigenposeError(f"size must be {_LEAST_SIDE} or more a side, not {min(size)}.")
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        lens = own_lens(given, _DEFAULT_SIZE)
+        lens = lens or Lens.centered(size[0], size[-1], _FOCAL_SHARE * max(size))
+        check_limit("pixels a side", max(lens.shape), MAX_IMAGE_SIDE)
+        return lens
 
     @property
     def n_arrangements(self) -> int:
@@ -163,7 +159,7 @@ class Recipe:
 
     def settings(self) -> dict[str, Any]:
         """What decides the images besides the files and the lens, as plain data."""
-        apart = {"size", "camera", "intrinsics", "cropped", "unit", "up"}
+        apart = {"size", *CAMERA_OPTIONS, "unit", "up"}
         values = {name: getattr(self, name) for name in OPTIONS if name not in apart}
         values["distance"] = self.distance and str(self.distance)
         return {name: value for name, value in values.items() if not OPTIONS[name].is_path}

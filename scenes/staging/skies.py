@@ -9,12 +9,11 @@ from ...core import EigenposeError
 from ...core.color import LUMINANCE, linear_from_srgb
 from ...core.limits import check_limit
 from .finishes import log_uniform, random_srgb
+from .recipe import Recipe
 
 MAP_SUFFIXES = (".hdr", ".exr")
 MAX_MAP_WIDTH = 16_384
 _HEIGHT, _WIDTH = 128, 256
-_LAMP_RADIUS_DEG = (1.5, 28.0)
-_LAMP_ELEVATION_DEG = (20.0, 88.0)
 
 
 @cache
@@ -57,23 +56,27 @@ def _surroundings(rng: np.random.Generator) -> np.ndarray:
     return sky * shade
 
 
-def _lamp(rng: np.random.Generator) -> np.ndarray:
+def _lamp(recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
     """A round or oblong patch of light: a sun, a tube, a soft box or a window."""
-    elevation, azimuth = np.radians(rng.uniform(*_LAMP_ELEVATION_DEG)), rng.uniform(0, 2 * np.pi)
+    elevation, azimuth = np.radians(rng.uniform(*recipe.lamp_elevation)), rng.uniform(0, 2 * np.pi)
     axes = (elevation, azimuth), (0, azimuth + np.pi / 2), (elevation + np.pi / 2, azimuth)
     frame = np.array([_direction(*angles) for angles in axes], np.float32)
     ahead, across, along = np.moveaxis(_directions() @ frame.T, -1, 0)
-    radius = np.sin(np.radians(log_uniform(rng, *_LAMP_RADIUS_DEG)))
+    radius = np.sin(np.radians(log_uniform(rng, *recipe.lamp_size)) / 2)
     if rng.random() < 0.5:
         inside = np.hypot(across, along) < radius
     else:
         inside = (np.abs(across) < min(radius * rng.uniform(1, 3), 0.6)) & (np.abs(along) < radius)
-    return (inside & (ahead > 0))[..., None] * _light_color(rng.normal(0.1, 0.3))
+    return (inside & (ahead > 0))[..., None] * _light_color(rng.uniform(*recipe.lamp_warmth))
 
 
-def random_sky(rng: np.random.Generator, n_lamps: int, lamp_share: float) -> np.ndarray:
-    """A map of `brightness` 1, of which the lamps give `lamp_share`."""
-    parts = [_surroundings(rng), *(_lamp(rng) for _ in range(n_lamps))]
+def random_sky(recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+    """A map of `brightness` 1."""
+    n_lamps, lamp_share = (
+        rng.integers(*recipe.lamps, endpoint=True),
+        rng.uniform(*recipe.lamp_share),
+    )
+    parts = [_surroundings(rng), *(_lamp(recipe, rng) for _ in range(n_lamps))]
     shares = [1 - lamp_share, *(lamp_share * rng.dirichlet(np.ones(n_lamps)))] if n_lamps else [1]
     scaled = [part * float(s / brightness(part)) for part, s in zip(parts, shares, strict=True)]
     return np.sum(scaled, axis=0, dtype=np.float32)

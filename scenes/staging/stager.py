@@ -1,7 +1,7 @@
 """From a recipe and a number to a stage. Each depends on nothing but those."""
 
 from dataclasses import asdict
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,11 +23,17 @@ from .supplies import load_supply
 from .viewpoints import Spheres, check_distance, random_camera
 
 STAGING_VERSION = 1  # raise it when the same recipe would give other images
-_N_SHAPES = 100  # generated distractors, which recur in other sizes and materials
+# Generated distractors recur in other sizes and materials, and give way to new ones in turn.
+_SHAPES_IN_USE, _ARRANGEMENTS_A_SHAPE = 24, 2
 _SHAPE_PIECES = 10
-_DISTRACTOR_SIZE = (0.5, 1.3)
+_DISTRACTOR_SIZE = (0.45, 1.15)
 # Each subject has its own random numbers, so that a change of lamps leaves the objects in place.
 _SUBJECTS = ("shapes", "files", "objects", "poses", "finishes", "cameras", "sky", "floor", "sensor")
+
+
+@lru_cache(2 * _SHAPES_IN_USE)
+def _generated_body(number: int, seed: int) -> Body:
+    return Body(random_shape([number, _SUBJECTS.index("shapes"), seed, 1]), _SHAPE_PIECES)
 
 
 class Stager:
@@ -37,7 +43,7 @@ class Stager:
         check_distance(recipe, catalog)
         self.catalog, self.recipe = catalog, recipe
         self._classes = {number: Body(model) for number, model in catalog.classes.items()}
-        self._distractors = dict(enumerate(map(Body, catalog.distractors)))
+        self._distractors = [Body(model) for model in catalog.distractors]
         self._middling_radius = catalog.middling_radius
         supply = partial(load_supply, n_arrangements=recipe.n_arrangements)
         self._skies = self._floors = None
@@ -73,7 +79,7 @@ class Stager:
     def stage(self, arrangement: int) -> Stage:
         """With all its cameras, even those past the recipe's last image."""
         recipe, rng = self.recipe, partial(self.rng, number=arrangement)
-        ids, props = self._props(rng("objects"))
+        ids, props = self._props(arrangement)
         poses, finishes = self._poses(props, rng("poses")), rng("finishes")
         instances = tuple(
             Instance(
@@ -92,23 +98,25 @@ class Stager:
         floor, sky = self._floor(arrangement, spheres), self._sky(arrangement)
         return Stage(instances, floor, sky, recipe.lens, Rigid.stack(views))
 
-    def _props(self, rng: np.random.Generator) -> tuple[list[int], list[Prop]]:
+    def _props(self, arrangement: int) -> tuple[list[int], list[Prop]]:
         """Classes come in turn, so that they stay balanced, but one in four is drawn freely."""
-        recipe, numbers = self.recipe, list(self._classes)
+        recipe, numbers, rng = self.recipe, list(self._classes), self.rng("objects", arrangement)
         count, others = (rng.integers(a, b + 1) for a, b in (recipe.objects, recipe.distractors))
         dealt = np.resize(rng.permutation(numbers), count)
         ids = np.where(rng.random(count) < 0.25, rng.choice(numbers, count), dealt).tolist()
         props = [Prop(self._classes[number]) for number in ids]
-        props += [self._distractor(rng) for _ in range(others if count else max(others, 1))]
+        props += [
+            self._distractor(arrangement, rng) for _ in range(others if count else max(others, 1))
+        ]
         return ids + [0] * (len(props) - len(ids)), props
 
-    def _distractor(self, rng: np.random.Generator) -> Prop:
-        own, sizes = self.catalog.distractors, self.recipe.distractor_size
-        number = int(rng.integers(len(own) or _N_SHAPES))
-        if number not in self._distractors:
-            shape = random_shape([number, _SUBJECTS.index("shapes"), self.recipe.seed, 1])
-            self._distractors.setdefault(number, Body(shape, _SHAPE_PIECES))  # the first thread's
-        body = self._distractors[number]
+    def _distractor(self, arrangement: int, rng: np.random.Generator) -> Prop:
+        own, sizes = self._distractors, self.recipe.distractor_size
+        if own:
+            body = own[rng.integers(len(own))]
+        else:
+            number = arrangement // _ARRANGEMENTS_A_SHAPE + int(rng.integers(_SHAPES_IN_USE))
+            body = _generated_body(number, self.recipe.seed)
         if own and sizes is None:
             return Prop(body)
         radius = self._middling_radius * log_uniform(rng, *(sizes or _DISTRACTOR_SIZE))
@@ -117,7 +125,7 @@ class Stager:
     def _poses(self, props: list[Prop], rng: np.random.Generator) -> Rigid:
         recipe = self.recipe
         if recipe.layout == "pile":
-            return piled(props, rng)
+            return piled(props, rng.uniform(*recipe.spread), rng)
         order = rng.permutation(len(props))  # or the distractors would always be outermost
         shuffled = [props[i] for i in order]
         if recipe.layout == "table":
@@ -133,11 +141,10 @@ class Stager:
         return Finish(roughness=finish.roughness if model.roughness is None else None)
 
     def _sky(self, arrangement: int) -> np.ndarray:
-        recipe, rng = self.recipe, self.rng("sky", arrangement)
-        if self._skies:
-            return turned(self._skies[arrangement], rng)
-        lamps = int(rng.integers(recipe.lamps[0], recipe.lamps[1] + 1))
-        return random_sky(rng, lamps, rng.uniform(*recipe.lamp_share))
+        rng = self.rng("sky", arrangement)
+        return (
+            turned(self._skies[arrangement], rng) if self._skies else random_sky(self.recipe, rng)
+        )
 
     def _floor(self, arrangement: int, spheres: Spheres) -> Floor:
         recipe, rng = self.recipe, self.rng("floor", arrangement)

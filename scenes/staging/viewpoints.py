@@ -10,7 +10,6 @@ from ..rotations import rotation_from_angles
 from .catalog import Catalog
 from .recipe import Recipe
 
-_FRAMING = (0.55, 1.2)  # of the distance at which the frame just holds the bounding sphere
 _CLEARANCE = 1.05  # of a bounding sphere's radius, within which no camera stands
 _LEAST_PIXELS = 2.0  # across an object
 _CANDIDATES = 32
@@ -87,9 +86,10 @@ def _distances(spheres: Spheres, recipe: Recipe, shares: np.ndarray) -> np.ndarr
     if (given := recipe.distance) is not None:
         return (given.low + shares * (given.high - given.low)) * (given.in_metres or spheres.radius)
     sine = _view_cone(recipe.lens)[1]
-    near = max(_FRAMING[0] * spheres.radius, 1.1 * spheres.radii.max()) / sine
-    far = max(_FRAMING[1] * spheres.radius / sine, 2 * near)
-    return near * (far / near) ** shares
+    least, most = recipe.framing
+    # However few the objects, the largest fits the frame.
+    near = max(least * spheres.radius, 1.1 * spheres.radii.max()) / sine
+    return near * (most / least) ** shares
 
 
 def random_camera(spheres: Spheres, recipe: Recipe, rng: np.random.Generator) -> Rigid:

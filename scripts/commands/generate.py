@@ -1,7 +1,6 @@
 """`eigenpose generate`: models to a dataset of cluttered, labelled scenes."""
 
 import argparse
-import re
 import time
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from .flags import add_filling_arguments, add_options, filling_options, given_op
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    # Before Python 3.14, argparse would take the range in `--roll -10:10` for a flag.
-    parser._negative_number_matcher = re.compile(r"-\.?[0-9]")
     parser.add_argument(
         "models",
         metavar="MODEL",

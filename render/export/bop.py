@@ -1,146 +1,143 @@
-"""The BOP benchmark's layout, in millimetres."""
+"""The BOP benchmark's layout, in millimetres, with each model centred on its bounding box."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain, islice, product
-from pathlib import Path
+from dataclasses import dataclass
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 
-from ...core import EigenposeError, Lens
+from ...core import EigenposeError, Lens, Rigid
 from ...core.image_files import encode_png
-from ...scenes import Model, Scene, diameter
-from .folder import write_json
-from .mesh import write_ply
-from .pixels import Source
+from ...scenes import diameter, find_symmetries
+from .folder import Draft, Files
+from .mesh import as_ply
+from .scenes import Scenes
+from .source import PosedFrame, Source, as_rgb
 
 _IMAGES_PER_SCENE = 1000
-_OBJECT_ID = 1
-_PIXELS_AT_ONCE = 2**17
+_TABLES = ("camera", "gt", "gt_info")
+_MOST_STEPS = 2**16 - 1
+_FLOOR_REACH = 3  # the floor keeps its depth to this many times the farthest object's
 
 
-def write(source: Source, folder: Path) -> None:
-    dataset, model = source.dataset, source.dataset.model()
-    if model is None:
+def write(source: Source, draft: Draft) -> None:
+    lens = source.perspective_lens("BOP")
+    centers = {object_id: source.model(object_id).center for object_id in source.classes}
+    if lens.distortion:
         raise EigenposeError(
-            f"{dataset.name} was imported and has no model, which BOP needs; export it as png."
+            f"{source.name} has lens distortion, which BOP's cameras cannot express; make it with "
+            "--intrinsics in place of --camera, or export it as png, coco or yolo."
         )
     if source.metres_per_unit is None:
         raise EigenposeError(
-            f"{dataset.name} has no known unit, and BOP is in millimetres; say what the model "
+            f"{source.name} has no known unit, and BOP is in millimetres; say what the model "
             "file's numbers are with --unit m, cm, mm, in or ft."
         )
-    writer = _Writer(source, model, 1000 * source.metres_per_unit, folder / "train")
-    lens, scenes = writer.lens, range(-(-len(dataset) // _IMAGES_PER_SCENE))
-    (folder / "train").mkdir()
-    for scene, name in product(scenes, ("", writer.images, "depth", "mask", "mask_visib")):
-        (writer.scene_folder(scene) / name).mkdir()
-    records = chain.from_iterable(source.each_chunk(writer.write_chunk))
-    for scene in scenes:
-        columns = zip(*islice(records, _IMAGES_PER_SCENE), strict=True)
-        for name, column in zip(("camera", "gt", "gt_info"), columns, strict=True):
-            write_json(writer.scene_folder(scene) / f"scene_{name}.json", dict(enumerate(column)))
-    (folder / "models").mkdir()
-    write_ply(folder / f"models/obj_{_OBJECT_ID:06}.ply", dataset, writer.mm)
-    write_json(folder / "models/models_info.json", {_OBJECT_ID: _model_info(model, writer.mm)})
+    mm = 1000 * source.metres_per_unit
+    writer = _Writer(source, lens, mm, _depth_scale(source, mm), centers)
+    rows = chain.from_iterable(draft.each(source.tasks, writer.write_task))
+    for scene, its_rows in groupby(enumerate(rows), lambda row: row[0] // _IMAGES_PER_SCENE):
+        columns = zip(*(row for _, row in its_rows), strict=True)
+        for name, column in zip(_TABLES, columns, strict=True):
+            draft.write_json(f"train/{scene:06}/scene_{name}.json", dict(enumerate(column)))
+    infos = {each: _write_model(source, each, mm, draft) for each in source.classes}
+    draft.write_json("models/models_info.json", infos)
     camera = {name: getattr(lens, name) for name in ("cx", "cy", "fx", "fy", "height", "width")}
-    write_json(folder / "camera.json", camera | {"depth_scale": writer.depth_scale})
+    draft.write_json("camera.json", camera | {"depth_scale": writer.depth_scale})
 
 
-def _model_info(model: Model, mm: float) -> dict[str, float]:
-    info = {"diameter": mm * diameter(model.vertices[np.unique(model.faces)])}
-    for name, values in (("min", model.bounds[0]), ("size", model.extents)):
+def _write_model(source: Source, object_id: int, mm: float, files: Files) -> dict[str, Any]:
+    """Returns its entry in models_info.json."""
+    model = source.model(object_id)
+    files.write(f"models/obj_{object_id:06}.ply", as_ply(model, model.center, mm))
+    info: dict[str, Any] = {"diameter": mm * diameter(model.vertices[model.used])}
+    for name, values in (("min", -model.extents / 2), ("size", model.extents)):
         info |= {f"{name}_{axis}": mm * value for axis, value in zip("xyz", values, strict=True)}
-    return info
+    symmetries = find_symmetries(source.textured_model(object_id))
+    info |= symmetries.moved(Rigid.from_translation(-model.center), mm).as_bop()
+    return info | {"name": source.classes[object_id], "offset": (mm * model.center).tolist()}
 
 
-def _depth_scale(farthest_mm: float) -> float:
-    """The finest round step, in millimetres, at which `farthest_mm` fits in 16 bits."""
-    least = farthest_mm / 65_000
+def _depth_scale(source: Source, mm: float) -> float:
+    """The finest round step, in millimetres, at which the objects' depths fit in 16 bits."""
+    farthest = mm * source.farthest()
+    least = max(farthest / 65_000, 1e-12)
+    if isinstance(source, Scenes):
+        if least > 1:
+            raise EigenposeError(
+                f"{source.name} has objects {farthest / 1000:,.0f} m away, and BOP's depth ends at "
+                "65 m in steps of 1 mm; check --unit, or export it as coco or yolo."
+            )
+        least = min(_FLOOR_REACH * least, 1)
     exponent = int(np.floor(np.log10(least)))
     return min(step for n in (1, 2, 5, 10, 20) if (step := float(f"{n}e{exponent}")) >= least)
 
 
-def _box(mask: np.ndarray, left: int = 0, top: int = 0) -> list[int]:
-    """x, y, width and height of a mask whose first pixel is at (left, top)."""
-    x, y = np.flatnonzero(mask.any(axis=0)).tolist(), np.flatnonzero(mask.any(axis=1)).tolist()
-    return [x[0] + left, y[0] + top, x[-1] - x[0] + 1, y[-1] - y[0] + 1] if x else [-1] * 4
+def _toolkit_box(box: np.ndarray) -> list[int]:
+    """bop_toolkit's width is the last column minus the first, and its height likewise."""
+    x, y, width, height = box.tolist()
+    return [x, y, width - 1, height - 1]
 
 
+def _mask_png(mask: np.ndarray) -> bytes:
+    return encode_png(mask.view(np.uint8) * np.uint8(255))
+
+
+@dataclass(frozen=True)
 class _Writer:
-    """Writes a run of views' pictures, and returns their rows of the three scene files."""
+    source: Source
+    lens: Lens
+    mm: float  # per unit of the dataset
+    depth_scale: float
+    centers: dict[int, np.ndarray]
 
-    def __init__(self, source: Source, model: Model, mm: float, folder: Path) -> None:
-        from ..direct import DirectEngine
+    def write_task(self, task: slice, files: Files) -> list[tuple[Any, ...]]:
+        """Write the images' pictures, and return their rows of `_TABLES`."""
+        rows, labels, shared, row = [], None, {}, ()
+        for frame in self.source.posed_frames(task):
+            if frame.labels is not labels:  # the lights of one view share all but the image
+                labels, (shared, row) = frame.labels, self._annotate(frame)
+            scene, number = divmod(frame.number, _IMAGES_PER_SCENE)
+            for name, data in {"rgb/{}": encode_png(as_rgb(frame.image)), **shared}.items():
+                files.write(f"train/{scene:06}/{name.format(f'{number:06}')}.png", data)
+            rows.append(row)
+        return rows
 
-        self.source, self.mm, self.folder = source, mm, folder
-        self.lens, self.poses = source.pinhole("BOP"), source.dataset.camera_from_object
-        self.images = "rgb" if source.dataset.color else "gray"
-        self.engine = DirectEngine(Scene(model, views="ring:1"))
-        self.corners = np.array(list(product(*model.bounds.T)))
-        center_depths = self.poses[:, 2, :3] @ model.center + self.poses[:, 2, 3]
-        self.depth_scale = _depth_scale(mm * (center_depths.max() + model.radius))
-
-    def scene_folder(self, scene: int) -> Path:
-        return self.folder / f"{scene:06}"
-
-    def _traced(self, lens: Lens, poses: np.ndarray) -> Iterator[np.ndarray]:
-        """Depth images, a few at a time: the engine's other outputs are large."""
-        step = max(1, _PIXELS_AT_ONCE // (lens.width * lens.height))
-        for start in range(0, len(poses), step):
-            yield from self.engine.geometry(lens, poses[start : start + step]).depth
-
-    def write_chunk(self, views: slice) -> list[tuple[Any, ...]]:
-        dataset, records = self.source.dataset, []
-        if "depth" in dataset.arrays:
-            depths = dataset.read("depth", views)
-        else:
-            depths = self._traced(self.lens, self.poses[views])
-        camera = {"cam_K": self.lens.K.ravel().tolist(), "depth_scale": self.depth_scale}
-        for view, depth in zip(self.source.views(views), depths, strict=True):
-            # BOP's masks are where the model has depth, so they too are taken at pixel centres.
-            mask, pose = depth > 0, self.poses[view.number]
-            steps = (depth * np.float32(self.mm / self.depth_scale) + 0.5).astype(np.uint16)
-            depth_png, mask_png = encode_png(steps), encode_png(mask.view(np.uint8) * np.uint8(255))
-            truth = {
-                "cam_R_m2c": pose[:3, :3].ravel().tolist(),
-                "cam_t_m2c": (self.mm * pose[:3, 3]).tolist(),
-                "obj_id": _OBJECT_ID,
-            }
-            records += [(camera, [truth], [self._info(mask, pose)])] * len(view.images)
-            for index, image in enumerate(view.images, view.number * len(view.images)):
-                scene, number = divmod(index, _IMAGES_PER_SCENE)
-                folder = self.scene_folder(scene)
-                (folder / f"{self.images}/{number:06}.png").write_bytes(encode_png(image))
-                (folder / f"depth/{number:06}.png").write_bytes(depth_png)
-                for name in ("mask", "mask_visib"):
-                    (folder / f"{name}/{number:06}_000000.png").write_bytes(mask_png)
-        return records
-
-    def _info(self, mask: np.ndarray, pose: np.ndarray) -> dict[str, Any]:
-        """The silhouette's box and size, which in BOP include any part outside the frame."""
-        visible, box = int(np.count_nonzero(mask)), _box(mask)
-        whole, whole_box = visible, box
-        frame = np.array([self.lens.width, self.lens.height])
-        if min(box[:2]) <= 0 or (np.add(box[:2], box[2:]) >= frame).any():
-            corners = self.corners @ pose[:3, :3].T + pose[:3, 3]
-            low, high = -frame, 2 * frame  # as far as BOP's own tools look
-            if corners[:, 2].min() > 0:
-                seen = np.clip(self.lens.project(corners), low, high).astype(int)
-                low, high = seen.min(axis=0) - 1, seen.max(axis=0) + 2
-            (left, top), (width, height) = low.tolist(), (high - low).tolist()
-            lens = replace(
-                self.lens, width=width, height=height, cx=self.lens.cx - left, cy=self.lens.cy - top
+    def _annotate(self, frame: PosedFrame) -> tuple[dict[str, bytes], tuple[Any, ...]]:
+        """Files by their names, with {} for the image's number, and the rows of `_TABLES`."""
+        labels = frame.labels
+        steps = np.rint(frame.depth * np.float32(self.mm / self.depth_scale))
+        steps = np.where(steps <= _MOST_STEPS, steps, 0).astype(np.uint16)
+        pictures, truths, infos, has_depth = {"depth/{}": encode_png(steps)}, [], [], steps > 0
+        centers = np.reshape([self.centers[i] for i in labels.object_id.tolist()], (-1, 3))
+        poses = (labels.camera_from_object @ Rigid.from_translation(centers)).scaled(self.mm)
+        for i, (full, visible) in enumerate(
+            zip(frame.full_masks, frame.visible_masks, strict=True)
+        ):
+            pictures[f"mask/{{}}_{i:06}"] = png = _mask_png(full)
+            unhidden = labels.pixels_visible[i] == labels.pixels_in_frame[i]
+            pictures[f"mask_visib/{{}}_{i:06}"] = png if unhidden else _mask_png(visible)
+            truths.append(_pose(poses[i], "m2c") | {"obj_id": int(labels.object_id[i])})
+            seen = labels.pixels_visible[i] > 0
+            infos.append(
+                {
+                    "bbox_obj": _toolkit_box(labels.box_full[i]) if seen else [-1] * 4,
+                    "bbox_visib": _toolkit_box(labels.box_visible[i]) if seen else [-1] * 4,
+                    "px_count_all": int(labels.pixels_full[i]),
+                    "px_count_valid": int(np.count_nonzero(full & has_depth)),
+                    "px_count_visib": int(labels.pixels_visible[i]),
+                    "visib_fract": int(labels.pixels_visible[i])
+                    / max(int(labels.pixels_full[i]), 1),
+                }
             )
-            wide = next(self._traced(lens, pose[None])) > 0
-            whole = max(visible, int(np.count_nonzero(wide)))
-            whole_box = _box(wide, left, top) if visible else box
-        return {
-            "bbox_obj": whole_box,
-            "bbox_visib": box,
-            "px_count_all": whole,
-            "px_count_valid": visible,
-            "px_count_visib": visible,
-            "visib_fract": visible / max(whole, 1),
-        }
+        camera = {"cam_K": self.lens.K.ravel().tolist(), "depth_scale": self.depth_scale}
+        if isinstance(self.source, Scenes):
+            camera |= _pose(labels.camera_from_world.scaled(self.mm), "w2c")
+        return pictures, (camera, truths, infos)
+
+
+def _pose(pose: Rigid, frames: str) -> dict[str, Any]:
+    return {
+        f"cam_R_{frames}": pose.rotation.ravel().tolist(),
+        f"cam_t_{frames}": pose.translation.tolist(),
+    }

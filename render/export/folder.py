@@ -1,20 +1,35 @@
-"""An export's folder: its files appear only once all are written, and replace only an export."""
+"""An export's folder: its files appear only once all are written, and replace only our own.
+
+They are written into a hidden draft, with a journal of the finished tasks. A run that was killed
+leaves its draft behind, and the same job goes on from it.
+"""
 
 import json
-import os
 import re
-import shutil
-import uuid
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ...core import EigenposeError
+from ...core.replacing import (
+    Output,
+    draft_beside,
+    is_draft,
+    naming_write_errors,
+    publish,
+    remove,
+)
+from ...core.workers import run_tasks
+from .listed import listed_files
+
+Task = TypeVar("Task")
 
 MANIFEST = "eigenpose-export.json"
 _FORMAT = "eigenpose-export"
-_DRAFT = ".eigenpose-unfinished-"
+_JOURNAL = "journal.jsonl"
+_FIRST_RELEASE_DRAFT = re.compile(r"\.eigenpose-unfinished-[0-9a-f]{8}")
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:
@@ -26,84 +41,145 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         return None
 
 
-def write_json(path: Path, value: Any) -> None:
-    path.write_text(json.dumps(value, allow_nan=False) + "\n", encoding="utf-8")
+def as_json(value: Any) -> bytes:
+    return json.dumps(value, allow_nan=False).encode()
+
+
+def _checksum(path: Path) -> int | None:
+    with suppress(OSError):
+        return None if path.is_symlink() else zlib.crc32(path.read_bytes())
+
+
+def _own_files(folder: Path) -> Callable[[str], bool]:
+    """A file is ours if it is still as we wrote it: a corrected label is the user's work."""
+    manifest = read_manifest(folder) or {}
+    if isinstance(checksums := manifest.get("crc32"), dict):
+        return lambda name: name == MANIFEST or checksums.get(name, -1) == _checksum(folder / name)
+    return {MANIFEST, *listed_files(folder, manifest)}.__contains__
+
+
+_EXPORT = Output("an eigenpose export", lambda path: read_manifest(path) is not None, _own_files)
+
+
+class Files:
+    """Writes under a draft by relative names, and remembers what it wrote."""
+
+    def __init__(self, root: Path) -> None:
+        self.root, self.checksums = root, dict[str, int | None]()
+
+    def _place(self, name: str) -> Path:
+        path = self.root / name
+        # Never the root: if another run has taken the draft, this one must fail.
+        for parent in reversed(Path(name).parents[:-1] if not path.parent.is_dir() else ()):
+            (self.root / parent).mkdir(exist_ok=True)
+        return path
+
+    def write(self, name: str, data: bytes | Iterable[bytes]) -> None:
+        checksum = 0
+        with self._place(name).open("wb") as file:
+            for piece in [data] if isinstance(data, bytes) else data:
+                file.write(piece)
+                checksum = zlib.crc32(piece, checksum)
+        self.checksums[name] = checksum
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write(name, as_json(value) + b"\n")
+
+    def write_with(self, name: str, write: Callable[[Path], None]) -> None:
+        write(path := self._place(name))
+        self.checksums[name] = _checksum(path)
+
+
+class Draft(Files):
+    """An export in the making."""
+
+    def each(self, tasks: Sequence[Task], write: Callable[[Task, Files], Any]) -> Iterator[Any]:
+        """Call `write` for every task, on all cores, and yield what it returns, in order.
+
+        That must be JSON. A task that is in the journal, with its files whole, is not done again.
+        """
+        journal = self.root / _JOURNAL
+        finished = _finished(journal)
+
+        def work(number: int) -> tuple[dict[str, Any], bool]:
+            if line := finished.get(number):
+                entry = json.loads(line)
+                if all(_checksum(self.root / name) == crc for name, crc in entry["files"].items()):
+                    return entry, True
+            files = Files(self.root)
+            result = write(tasks[number], files)
+            return {"task": number, "files": files.checksums, "result": result}, False
+
+        for entry, resumed in run_tasks(work, range(len(tasks)), label="export"):
+            if not resumed:
+                with journal.open("ab") as file:
+                    file.write(b"\n" + as_json(entry))  # a torn line ends where the next begins
+            self.checksums.update(entry["files"])
+            yield entry["result"]
+
+
+def _finished(journal: Path) -> dict[int, bytes]:
+    """The journal's whole lines, by their task."""
+    lines = {}
+    with journal.open("rb") as file:
+        for line in file:
+            with suppress(ValueError, KeyError, TypeError):
+                lines[json.loads(line)["task"]] = line
+    return lines
+
+
+def _job_of(draft: Path) -> str | None:
+    """None for a draft that was complete, and was being moved into place."""
+    with suppress(OSError), (draft / _JOURNAL).open("rb") as file:
+        return file.readline().decode(errors="replace").strip()
+    return None if draft.is_dir() and any(draft.iterdir()) else ""
 
 
 @contextmanager
-def export_folder(folder: Path, facts: dict[str, Any], *, overwrite: bool) -> Iterator[Path]:
-    """A hidden draft to write into, whose contents become those of `folder` if the block ends.
+def export_folder(
+    folder: Path, job: str, facts: dict[str, Any], *, overwrite: bool
+) -> Iterator[Draft]:
+    """A draft whose contents become those of `folder` if the block ends.
 
-    The draft lies inside the folder, which may be a mounted volume or the working directory.
+    `job` stands for all that decides the files. The draft lies inside the folder, which may be a
+    mounted volume or the working directory.
     """
-    _check_target(folder, overwrite)
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    for stale in list(folder.glob(f"{_DRAFT}*")):
-        # Renamed first, so that a run still writing there fails and cannot publish a part.
-        shutil.rmtree(stale.rename(_draft_path(folder)), ignore_errors=True)
-    draft = _draft_path(folder)
-    draft.mkdir()
-    try:
-        yield draft
-        patterns = sorted({_pattern(name) for name in _files(draft)})
-        write_json(draft / MANIFEST, {"format": _FORMAT, **facts, "files": patterns})
-        _check_target(folder, overwrite)
-        _publish(draft, folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
+    with naming_write_errors(folder):
+        entries = list(folder.iterdir()) if folder.is_dir() else []
+        for entry in entries:
+            if _FIRST_RELEASE_DRAFT.fullmatch(entry.name):
+                remove(entry)
+        left = {entry: _job_of(entry) for entry in entries if is_draft(entry.name)}
+        overwrite = overwrite or None in left.values()
+        _check(folder, overwrite)
+        folder.mkdir(parents=True, exist_ok=True)
+        root = draft_beside(folder / "eigenpose")
+        for entry, its_job in left.items():
+            # Renamed either way, so that a run still writing there fails and publishes nothing.
+            if its_job == job and not root.exists():
+                entry.rename(root)
+            else:
+                remove(entry.rename(draft_beside(folder / "eigenpose")))
+        try:
+            if not root.exists():
+                root.mkdir()
+                (root / _JOURNAL).write_bytes(job.encode())
+            yield (draft := Draft(root))
+            checksums = dict(sorted(draft.checksums.items()))
+            draft.write_json(MANIFEST, {"format": _FORMAT, **facts, "crc32": checksums})
+            _check(folder, overwrite)
+            (root / _JOURNAL).unlink()
+        except Exception:  # but Ctrl-C keeps the draft, as a kill does
+            remove(root)
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()
+            raise
+        publish(root, folder)
 
 
-def _draft_path(folder: Path) -> Path:
-    return folder / f"{_DRAFT}{uuid.uuid4().hex[:8]}"
-
-
-def _entries(folder: Path) -> list[Path]:
-    return [entry for entry in folder.iterdir() if not entry.name.startswith((_DRAFT, ".DS_Store"))]
-
-
-def _files(folder: Path) -> Iterator[str]:
-    """Every file and link under `folder`, by its relative path."""
-    for entry in _entries(folder):
-        if entry.is_symlink() or not entry.is_dir():
-            yield entry.name
-            continue
-        for parent, _, names in os.walk(entry):
-            prefix = Path(parent).relative_to(folder).as_posix()
-            yield from (f"{prefix}/{name}" for name in names if name != ".DS_Store")
-
-
-def _pattern(name: str) -> str:
-    return re.sub(r"[0-9]{6,}", "N", name)
-
-
-def _check_target(folder: Path, overwrite: bool) -> None:
-    if not folder.exists() or (folder.is_dir() and not _entries(folder)):
-        return
-    manifest = read_manifest(folder)
-    if manifest is None:
-        raise EigenposeError(
-            f"{folder} exists and is not an eigenpose export, so it is never replaced; "
-            "choose a new or empty folder."
-        )
-    if not overwrite:
+def _check(folder: Path, overwrite: bool) -> None:
+    if not overwrite and read_manifest(folder):
         raise EigenposeError(f"{folder} already holds an export; add --overwrite to replace it.")
-    ours = {MANIFEST, *manifest["files"]}
-    if foreign := next((name for name in _files(folder) if _pattern(name) not in ours), None):
-        raise EigenposeError(
-            f"{folder} also holds {foreign}, which eigenpose did not write; move it out "
-            "before overwriting."
-        )
-
-
-def _publish(draft: Path, folder: Path) -> None:
-    new = sorted(draft.iterdir(), key=lambda entry: (entry.name != MANIFEST, entry.is_file()))
-    (draft / _DRAFT).mkdir()
-    for entry in _entries(folder):
-        if entry.name != MANIFEST:
-            entry.rename(draft / _DRAFT / entry.name)
-    for entry in new:  # the files that list the images come after the images
-        entry.replace(folder / entry.name)
+    _EXPORT.check(folder)

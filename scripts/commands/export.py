@@ -11,14 +11,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="DIR", required=True, help="a new or empty folder")
     add(
         "--format",
-        metavar="png|bop|nerf",
+        metavar="png|bop|nerf|coco|yolo",
         type=str.lower,
         default="png",
-        help="images, masks and a poses CSV (the default); a BOP set; or a NeRF set",
+        help="images, masks and a poses CSV (the default), or the layout that those tools read",
     )
-    add("--backgrounds", metavar="DIR", help="pictures to put behind the object (png and bop)")
+    add("--backgrounds", metavar="DIR", help="pictures to put behind a single object (not nerf)")
     add("--seed", metavar="N", type=int, default=0, help="for the choice of backgrounds (0)")
-    add("--unit", metavar="m|cm|mm|in|ft", help="bop: the model's unit, if `render` had none")
+    add("--unit", metavar="m|cm|mm|in|ft", help="bop: the models' unit, if the dataset has none")
     add("--overwrite", action="store_true", help="replace an earlier export")
 
 

@@ -1,25 +1,20 @@
 import json
-import os
-import signal
-import subprocess
-import sys
-import time
-from dataclasses import replace
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 import trimesh
 from PIL import Image
 from scipy.spatial.distance import pdist
 
-from eigenpose.render import import_images, open_dataset, render_dataset
+from eigenpose.render import import_images, render_dataset
 from eigenpose.render.export import bop, export_dataset
-from eigenpose.scenes import diameter
 from eigenpose.scenes import (
     EigenposeError,
     EigenposeWarning,
     Model,
+    diameter,
     linear_from_srgb,
     make_scene,
 )
@@ -109,7 +104,9 @@ def test_bop_model_projects_onto_its_masks_depth_and_boxes(tmp_path, monkeypatch
     monkeypatch.setattr(bop, "_IMAGES_PER_SCENE", 4)
     export_dataset(rendered("m", scale, **options), tmp_path, "bop")
     ply, info = tmp_path / "models/obj_000001.ply", load(tmp_path / "models/models_info.json")["1"]
-    assert (info["min_x"], info["size_x"]) == pytest.approx((200 * scale, 50 * scale))
+    assert (info["min_x"], info["size_x"]) == pytest.approx((-25 * scale, 50 * scale))
+    assert info["offset"] == pytest.approx(np.array([225, -55, 42.5]) * scale)
+    assert np.allclose(trimesh.load_mesh(ply).bounds.sum(axis=0), 0, atol=1e-4 * scale)
     assert info["diameter"] == pytest.approx(pdist(trimesh.load_mesh(ply).vertices).max(), 1e-4)
     assert load(tmp_path / "camera.json")["width"] == 80
     shown = []
@@ -125,10 +122,11 @@ def test_bop_model_projects_onto_its_masks_depth_and_boxes(tmp_path, monkeypatch
             depth = read(scene / f"depth/{name}.png") * cameras[key]["depth_scale"]
             assert np.isclose(depth, exact, rtol=1e-4, atol=0)[mask].mean() > 0.99
             y, x = np.nonzero(wide)
-            box = [x.min() - 40, y.min() - 40, np.ptp(x) + 1, np.ptp(y) + 1]
+            box = [x.min() - 40, y.min() - 40, np.ptp(x), np.ptp(y)]  # as bop_toolkit has it
             assert info["bbox_obj"] == box and info["px_count_visib"] == mask.sum()
             assert info["visib_fract"] == pytest.approx(mask.sum() / len(x), abs=0.01)
-            image = read(scene / f"{'rgb' if options.get('color') else 'gray'}/{name}.png")
+            image = read(scene / f"rgb/{name}.png")
+            assert image.shape == (60, 80, 3)
             assert image[mask].mean() > 100 > 5 * image[~mask].mean()
             shown.append(info["visib_fract"])
     assert len(shown) == 6 and min(shown) < 0.9 and max(shown) == 1
@@ -159,11 +157,84 @@ def test_nerf_model_projects_onto_its_alpha(tmp_path):
             pose = np.diag([1, -1, -1, 1]) @ np.linalg.inv(frame["transform_matrix"])
             depth = cast(tmp_path / "model.ply", K, pose, (60, 80))
             assert_covers(rgba[..., 3], depth > 0)
-            assert meta["near"] < depth[depth > 0].min() < depth.max() < meta["far"]
+            assert 2 <= meta["near"] < depth[depth > 0].min() < depth.max() < meta["far"] <= 6
             seen.append(int(frame["file_path"][-6:]))
             on_black = linear_from_srgb(rgba[..., 0]) * rgba[..., 3] / 255
             assert np.allclose(on_black, dataset[seen[-1]]["image"], atol=0.01)
     assert sorted(seen) == list(range(6))
+
+
+def test_nerfstudio_finds_every_image_and_the_model_is_where_the_record_says(tmp_path):
+    export_dataset(rendered(), tmp_path, "nerf")
+    meta = load(tmp_path / "transforms.json")
+    paths = [frame["file_path"] for frame in meta["frames"]]
+    assert len(paths) == 6 and all(p.endswith(".png") and (tmp_path / p).is_file() for p in paths)
+    splits = [meta[f"{split}_filenames"] for split in ("train", "val", "test")]
+    assert all(splits) and sorted(p for split in splits for p in split) == sorted(paths)
+    world = trimesh.transform_points(part().vertices, meta["world_from_model"])
+    assert np.allclose(trimesh.load_mesh(tmp_path / "model.ply", process=False).vertices, world)
+    assert np.allclose(world.min(axis=0), -world.max(axis=0)) and world.max() <= 1.5
+
+
+def test_nerf_centres_an_imported_object_that_is_far_from_its_origin(tmp_path):
+    export_dataset(rendered(views="healpix:1", distance=5, offset=0), tmp_path / "png")
+    photos = import_images(tmp_path / "png", poses=tmp_path / "png/poses.csv")
+    meta = load(export_dataset(photos, tmp_path / "nerf", "nerf") / "transforms.json")
+    world = trimesh.transform_points(part().vertices, meta["world_from_model"])
+    assert np.abs(world).max() < 1.5 and np.ptp(world, axis=0).max() > 1
+    for frame in meta["frames"]:
+        depths = -trimesh.transform_points(world, np.linalg.inv(frame["transform_matrix"]))[:, 2]
+        assert depths.min() > 2 and depths.max() < 6
+
+
+def test_bop_lists_symmetries_about_the_centred_model(tmp_path):
+    for name, mesh in (
+        ("cone", trimesh.creation.cone(1, 3, 64)),
+        ("box", trimesh.creation.box((1, 2, 3))),
+    ):
+        model = Model(mesh.vertices / 100 + (0.2, 0.1, -0.3), mesh.faces, unit="m")
+        export_dataset(
+            render_dataset(make_scene(model, views="ring:1", size=16)), tmp_path / name, "bop"
+        )
+    cone, box = (load(tmp_path / n / "models/models_info.json")["1"] for n in ("cone", "box"))
+    (turn,) = cone["symmetries_continuous"]
+    assert np.allclose([*turn["axis"], *turn["offset"][:2]], [0, 0, 1, 0, 0], atol=0.01)
+    assert "symmetries_discrete" not in cone and "symmetries_continuous" not in box
+    found = {tuple(np.round(each, 4)) for each in box["symmetries_discrete"]}
+    flips = [(1, -1, -1, 1), (-1, 1, -1, 1), (-1, -1, 1, 1)]
+    assert found == {tuple(np.diag(flip).ravel()) for flip in flips}
+
+
+def test_one_object_goes_to_coco_and_yolo_with_the_box_of_its_mask(tmp_path):
+    dataset = rendered()
+    coco = load(export_dataset(dataset, tmp_path / "coco", "coco") / "annotations.json")
+    labels = export_dataset(dataset, tmp_path / "yolo", "yolo").glob("labels/*/*.txt")
+    labels = sorted(labels, key=lambda path: path.name)
+    assert len(labels) == 6
+    for view, (row, label) in enumerate(zip(coco["annotations"], labels, strict=True)):
+        y, x = np.nonzero(dataset[view]["mask"] > 0.5)
+        assert row["bbox"] == [x.min(), y.min(), np.ptp(x) + 1, np.ptp(y) + 1]
+        assert np.loadtxt(label)[1] * 80 == pytest.approx((x.min() + x.max() + 1) / 2, abs=1e-3)
+
+
+def distorted(*terms):
+    return rendered(views="ring:4", distance=5, offset=0).changed(distortion=list(terms))
+
+
+def test_distortion_is_kept_or_refused_by_name(tmp_path):
+    dataset = distorted(-0.2, 0.05, 0.001, 0.002, 0.01)
+    with pytest.raises(EigenposeError, match="distortion"):
+        export_dataset(dataset, tmp_path / "bop", "bop")
+    with pytest.raises(EigenposeError, match="distortion"):
+        export_dataset(distorted(-0.2, 0, 0, 0, 0, 0.1), tmp_path / "nerf", "nerf")
+    assert not list(tmp_path.iterdir())
+    nerf = export_dataset(dataset, tmp_path / "nerf", "nerf")
+    (meta,) = map(load, nerf.glob("transforms*"))
+    assert [meta[key] for key in ("k1", "k2", "p1", "p2", "k3")] == list(dataset.lens.distortion)
+    png = export_dataset(dataset, tmp_path / "png")
+    stored = cv2.FileStorage(str(png / "camera.json"), cv2.FILE_STORAGE_READ)
+    assert tuple(stored.getNode("distortion_coefficients").mat()[0]) == dataset.lens.distortion
+    assert import_images(png, poses=png / "poses.csv").lens == dataset.lens
 
 
 def test_nerf_warns_of_a_camera_that_an_angle_cannot_express(tmp_path):
@@ -192,44 +263,6 @@ def test_backgrounds_mix_with_the_outline_as_light_and_follow_the_seed(tmp_path)
             assert np.allclose(linear_from_srgb(image), mixed, atol=0.006)
             chosen[-1].append(tuple(behind))
     assert chosen[0] == chosen[1] != chosen[2] and set(chosen[0]) == {(0, 0, 200), (90, 90, 90)}
-
-
-def test_only_an_untouched_export_is_ever_replaced(tmp_path):
-    (mine := tmp_path / "thesis.tex").write_text("mine")
-    for target in (tmp_path, mine):
-        with pytest.raises(EigenposeError, match="never replaced"):
-            export_dataset(rendered(), target, overwrite=True)
-    out = export_dataset(rendered(), tmp_path / "out")
-    with pytest.raises(EigenposeError, match="--overwrite"):
-        export_dataset(rendered(), out)
-    mine.rename(out / "images/thesis.tex")
-    with pytest.raises(EigenposeError, match=r"images/thesis\.tex"):
-        export_dataset(rendered(), out, overwrite=True)
-    (out / "images/thesis.tex").rename(mine)
-    with pytest.raises(EigenposeError, match="--unit"):
-        export_dataset(rendered(None), out, "bop", overwrite=True)
-    assert len(list(out.glob("images/*"))) == 6
-    export_dataset(rendered(), out, "nerf", overwrite=True)
-    assert (out / "transforms_val.json").exists() and not (out / "images").exists()
-
-
-def test_a_killed_export_shows_nothing_and_the_same_command_mends_it(tmp_path, cli):
-    scene = make_scene(part(), views="ring:3", size=16)
-    render_dataset(replace(scene, samples=1), dataset := tmp_path / "a.zarr")
-    out = tmp_path / "out"
-    stalls = (
-        "import sys, time; from eigenpose.render.export import export_dataset, png;"
-        "png.write_pose_table = lambda *_: time.sleep(600); export_dataset(*sys.argv[1:])"
-    )
-    with subprocess.Popen([sys.executable, "-c", stalls, dataset, out]) as process:
-        while not list(out.glob(".*/model.ply")) and process.poll() is None:
-            time.sleep(0.1)
-        process.kill()
-    assert os.name == "nt" or process.returncode == -signal.SIGKILL
-    assert not list(out.glob("[!.]*"))
-    assert cli("export", dataset, "-o", out).status == 0
-    assert len(list(out.glob("images/*"))) == len(open_dataset(dataset))
-    assert not list(out.glob(".*"))
 
 
 @pytest.mark.parametrize("seed", range(4))

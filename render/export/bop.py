@@ -111,23 +111,20 @@ class _Writer:
         pictures, truths, infos, has_depth = {"depth/{}": encode_png(steps)}, [], [], steps > 0
         centers = np.reshape([self.centers[i] for i in labels.object_id.tolist()], (-1, 3))
         poses = (labels.camera_from_object @ Rigid.from_translation(centers)).scaled(self.mm)
-        for i, (full, visible) in enumerate(
-            zip(frame.full_masks, frame.visible_masks, strict=True)
-        ):
+        for i, full in enumerate(frame.full_masks):
+            n_visible, n_full = int(labels.pixels_visible[i]), int(labels.pixels_full[i])
             pictures[f"mask/{{}}_{i:06}"] = png = _mask_png(full)
-            unhidden = labels.pixels_visible[i] == labels.pixels_in_frame[i]
-            pictures[f"mask_visib/{{}}_{i:06}"] = png if unhidden else _mask_png(visible)
+            unhidden = n_visible == labels.pixels_in_frame[i]
+            pictures[f"mask_visib/{{}}_{i:06}"] = png if unhidden else _mask_png(frame.visible_masks[i])
             truths.append(_pose(poses[i], "m2c") | {"obj_id": int(labels.object_id[i])})
-            seen = labels.pixels_visible[i] > 0
             infos.append(
                 {
-                    "bbox_obj": _toolkit_box(labels.box_full[i]) if seen else [-1] * 4,
-                    "bbox_visib": _toolkit_box(labels.box_visible[i]) if seen else [-1] * 4,
-                    "px_count_all": int(labels.pixels_full[i]),
+                    "bbox_obj": _toolkit_box(labels.box_full[i]) if n_visible else [-1] * 4,
+                    "bbox_visib": _toolkit_box(labels.box_visible[i]) if n_visible else [-1] * 4,
+                    "px_count_all": n_full,
                     "px_count_valid": int(np.count_nonzero(full & has_depth)),
-                    "px_count_visib": int(labels.pixels_visible[i]),
-                    "visib_fract": int(labels.pixels_visible[i])
-                    / max(int(labels.pixels_full[i]), 1),
+                    "px_count_visib": n_visible,
+                    "visib_fract": n_visible / max(n_full, 1),
                 }
             )
         camera = {"cam_K": self.lens.K.ravel().tolist(), "depth_scale": self.depth_scale}

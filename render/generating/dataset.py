@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core import EigenposeError, Lens
+from ...core.notebook import summary_html
 from ...core.rigid import Rigid
 from ...scenes import Model
 from ..dataset.contents import drawing_versions
 from ..dataset.store import Store
 from .labels import Labels
+from .pictures import labelled_picture, sample_images
 from .tables import PER_INSTANCE
 
 
@@ -42,7 +44,7 @@ def model_group(object_id: int) -> str:
     return f"models/obj_{object_id:06d}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class GeneratedDataset:
     """Images of many objects, with their labels. `len` and indexing count images."""
 
@@ -64,7 +66,7 @@ class GeneratedDataset:
 
     @property
     def unit(self) -> str | None:
-        """ "m", or None where lengths are the model files' own numbers."""
+        """Metres as "m", or None where lengths are the model files' own numbers."""
         return self.record.unit
 
     @cached_property
@@ -140,6 +142,21 @@ class GeneratedDataset:
 
     def _unpacked(self, packed: np.ndarray) -> np.ndarray:
         return np.unpackbits(packed, axis=-1, count=self.lens.width).view(bool)
+
+    def __repr__(self) -> str:
+        return (
+            f"<GeneratedDataset {self.name}: {len(self):,} images, {len(self.classes):,} classes>"
+        )
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "images": f"{len(self):,} of {self.lens.width}x{self.lens.height}",
+            "classes": ", ".join(f"{number} {name}" for number, name in self.classes),
+            "layout": self.record.layout,
+            "unit": self.unit,
+        }
+        pictures = [labelled_picture(self, index, 256) for index in sample_images(self, 6)]
+        return summary_html(f"Generated scenes: {self.name}", facts, pictures)
 
     def __len__(self) -> int:
         return self.arrays["images"].shape[0]

@@ -83,7 +83,7 @@ class Layout:
             "name": self.name,
             "engine": self.engine,
             "model_hash": model and model.digest,
-            "model_source": model and _source(model, path),
+            "model_source": model and model_reference(model, path),
             "center": model and model.center.tolist(),
             "radius": model and model.radius,
             "unit": self.unit,
@@ -159,7 +159,7 @@ def vertex_colors(model: Model) -> np.ndarray:
     return colors
 
 
-def _source(model: Model, path: Path | None) -> str | None:
+def model_reference(model: Model, path: Path | None) -> str | None:
     """A sample's name as it is. A file's path stays absolute only in memory."""
     if path is None or model.source is None or not Path(model.source).is_absolute():
         return model.source

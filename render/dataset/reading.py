@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -112,18 +112,10 @@ class Dataset:
 
     def original_model(self) -> Model | None:
         """The model as its file has it, textures and all; None if that is gone or has changed."""
-        source, record = self.record.model_source, self.record
-        if source is None:
+        source, digest = self.record.model_source, self.record.model_hash
+        if source is None or (stored := self.model()) is None:
             return None
-        path = None if source.startswith(PREFIX) else self.path
-        for place in candidates(source, path) if path else [source]:
-            with suppress(EigenposeError):
-                # The dataset's vertices are the file's, in the unit that the user named.
-                model, vertices = load_model(place, up=record.up), self.read("model/vertices")
-                model = replace(model, vertices=vertices, unit=record.unit, name=self.name)
-                if model.digest == record.model_hash:
-                    return model
-        return None
+        return find_original(source, self.path, stored, lambda model: model.digest == digest)
 
     def scene(self, model: Model) -> Scene:
         """The scene that was rendered, round `model`: `original_model()`, or else `model()`."""
@@ -168,6 +160,21 @@ class Dataset:
             "view": view,
             "light": light,
         }
+
+
+def find_original(
+    source: str, holder: Path | None, stored: Model, is_it: Callable[[Model], bool]
+) -> Model | None:
+    """The model that a dataset at `holder` refers to, in the lengths of its `stored` triangles."""
+    path = None if source.startswith(PREFIX) else holder
+    for place in candidates(source, path) if path else [source]:
+        with suppress(EigenposeError):
+            # The stored vertices are the file's, in the unit that the user named.
+            model = load_model(place, up=stored.up)
+            model = replace(model, vertices=stored.vertices, unit=stored.unit, name=stored.name)
+            if is_it(model):
+                return model
+    return None
 
 
 def _own_singles(array: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from ..model import Model
 from .convex import convex_hull, convex_pieces
 
 _UPRIGHT_COS = np.cos(np.radians(15))
+_PIECE_ERROR = 0.004  # in radii of the smaller of two bodies that touch
 _MOST_TOPPLES = 12  # doublings of the number of edges that a body may roll over
 
 
@@ -24,6 +25,7 @@ class Body:
     """What arranging needs of a model. Each part is computed when first used."""
 
     model: Model
+    least_neighbor: float = 1.0  # the smallest body that it may touch, over its own size
     most_pieces: int = 48  # convex ones, for physics
 
     @cached_property
@@ -96,5 +98,6 @@ class Body:
     @cached_property
     def pieces(self) -> list[np.ndarray]:
         """The corners (n, 3) of convex pieces that together hold the surface."""
-        pieces = convex_pieces(self._triangles(), self.most_pieces)
+        error = _PIECE_ERROR * min(self.least_neighbor, 1)
+        pieces = convex_pieces(self._triangles(), self.most_pieces, error)
         return [piece * self.model.radius + self.model.center for piece in pieces]

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 # Lengths are in radii of the model's bounding sphere.
 _FLAT = 1e-6
 _LEAST_THICKNESS = 0.01
-_CORNER_ERROR = 0.003  # by which a piece may fall short of its hull, to have fewer corners
 _GOOD_GAP = 0.025  # of open air under a piece's faces
 _VOXELS = 64
 _SAMPLES, _SAMPLES_A_TRIAL = 60_000, 250
@@ -116,21 +115,24 @@ def _split(triangles: np.ndarray, axis: int, place: float) -> tuple[np.ndarray, 
     return first, second
 
 
-def _corners(points: np.ndarray) -> np.ndarray:
-    """Few corners whose hull comes within `_CORNER_ERROR` of every point."""
+def _corners(points: np.ndarray, error: float) -> np.ndarray:
+    """Few corners whose hull comes within `error` of every point."""
     hull = convex_hull(points, _LEAST_THICKNESS)
     points = hull.points[hull.vertices]
     kept = np.unique((_AXES @ points.T).argmax(axis=1))
     while True:
         hull = convex_hull(points[kept], _LEAST_THICKNESS / 2)
         beyond = hull.equations[:, :3] @ points.T + hull.equations[:, 3:]
-        if beyond.max() <= _CORNER_ERROR:
+        if beyond.max() <= error:
             return hull.points[hull.vertices]
-        kept = np.union1d(kept, beyond.argmax(axis=1)[beyond.max(axis=1) > _CORNER_ERROR])
+        kept = np.union1d(kept, beyond.argmax(axis=1)[beyond.max(axis=1) > error])
 
 
-def convex_pieces(triangles: np.ndarray, most: int) -> list[np.ndarray]:
-    """The corners (n, 3) of at most `most` pieces, for triangles (n, 3, 3) in the unit sphere."""
+def convex_pieces(triangles: np.ndarray, most: int, error: float) -> list[np.ndarray]:
+    """The corners (n, 3) of at most `most` pieces, for triangles (n, 3, 3) in the unit sphere.
+
+    To have fewer corners, a piece may fall short of the surface by `error`.
+    """
     samples = _surface_samples(triangles)
     air = _Air(samples)
 
@@ -145,4 +147,4 @@ def convex_pieces(triangles: np.ndarray, most: int) -> list[np.ndarray]:
         below = samples[:, axis] < place
         cells += map(cell, (samples[below], samples[~below]), _split(triangles, axis, place))
         cells.sort(key=lambda each: each.gap)
-    return [_corners(each.triangles.reshape(-1, 3)) for each in cells]
+    return [_corners(each.triangles.reshape(-1, 3), error) for each in cells]

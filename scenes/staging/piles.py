@@ -1,10 +1,11 @@
 """Dropping bodies on one another, with MuJoCo.
 
 They fall a handful at a time on those that have settled, which are then held still, so the cost
-grows only in step with their number. Lengths here are in diameters of a middling body.
+grows only in step with their number. Each handful is of like size, and is simulated in lengths
+of its own middling diameter.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,13 +24,14 @@ class _Tuning:
     """Chosen on piles of generated shapes and household scans, for speed without sinking."""
 
     handful: int = 16
+    size_ratio: float = 4.0  # within a handful
     gravity: float = 10.0
     step: float = 0.015
     fastest: float = 1.6  # drag holds a fall to this, so that no body passes through a thin wall
     steps_a_look: int = 20
     most_looks: int = 25
     still: float = 0.04  # the speed of a body's rim, below which it has settled
-    deepest: float = 0.003  # overlap that is accepted, in diameters of the smaller body
+    deepest: float = 0.002  # overlap that is accepted, in diameters of the smaller body
     friction: float = 0.9
     pull: float = 1.1  # of gravity: draws bodies in from outside the disc, as a bin's wall would
     pulled_looks: int = 14  # then the wall is taken away
@@ -49,16 +51,33 @@ def piled(props: Sequence[Prop], spread: float, rng: np.random.Generator) -> Rig
 
     Like bodies, n in number, are dropped over a disc of `spread * n ** 0.45` diameters in radius.
     """
-    unit = 2 * float(np.median([prop.radius for prop in props]))
-    props = [prop._replace(scale=prop.scale / unit) for prop in props]
     # Large ones tend to land first, so that small ones fall into them.
     order = np.argsort([-prop.radius * rng.uniform(0.5, 1.5) for prop in props])
-    area = sum((2 * prop.radius) ** 2 for prop in props)
+    middling = _unit(props)
+    disc = spread * middling * sum((2 * prop.radius / middling) ** 2 for prop in props) ** 0.45
     settled: list[_Placed] = []
-    for handful in np.array_split(order, -(-len(order) // _TUNING.handful)):
-        falling = [props[i] for i in handful]
-        settled += _dropped(falling, settled, spread * area**0.45, rng)
-    return Rigid.stack([settled[i].world_from_object for i in np.argsort(order)]).scaled(unit)
+    for handful in _handfuls([props[i] for i in order]):
+        unit = _unit(handful)
+        falling = [prop._replace(scale=prop.scale / unit) for prop in handful]
+        held = [_Placed(p._replace(scale=p.scale / unit), at.scaled(1 / unit)) for p, at in settled]
+        for prop, (_, pose) in zip(handful, _dropped(falling, held, disc / unit, rng), strict=True):
+            settled.append(_Placed(prop, pose.scaled(unit)))
+    return Rigid.stack([settled[i].world_from_object for i in np.argsort(order)])
+
+
+def _unit(props: Sequence[Prop]) -> float:
+    return 2 * float(np.median([prop.radius for prop in props]))
+
+
+def _handfuls(props: list[Prop]) -> Iterator[list[Prop]]:
+    handful: list[Prop] = []
+    for prop in props:
+        radii = [each.radius for each in (prop, *handful)]
+        if len(handful) == _TUNING.handful or max(radii) > _TUNING.size_ratio * min(radii):
+            yield handful
+            handful = []
+        handful.append(prop)
+    yield handful
 
 
 def _dropped(

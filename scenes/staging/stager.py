@@ -32,8 +32,9 @@ _SUBJECTS = ("shapes", "files", "objects", "poses", "finishes", "cameras", "sky"
 
 
 @lru_cache(2 * _SHAPES_IN_USE)
-def _generated_body(number: int, seed: int) -> Body:
-    return Body(random_shape([number, _SUBJECTS.index("shapes"), seed, 1]), _SHAPE_PIECES)
+def _generated_body(number: int, seed: int, least_neighbor: float) -> Body:
+    shape = random_shape([number, _SUBJECTS.index("shapes"), seed])
+    return Body(shape, least_neighbor, _SHAPE_PIECES)
 
 
 class Stager:
@@ -42,9 +43,16 @@ class Stager:
     def __init__(self, catalog: Catalog, recipe: Recipe) -> None:
         check_distance(recipe, catalog)
         self.catalog, self.recipe = catalog, recipe
-        self._classes = {number: Body(model) for number, model in catalog.classes.items()}
-        self._distractors = [Body(model) for model in catalog.distractors]
-        self._middling_radius = catalog.middling_radius
+        own, classes = catalog.distractors, catalog.classes
+        self._distractor_radii = None  # where the user's keep their size
+        if recipe.distractor_size or not own:
+            sizes = recipe.distractor_size or _DISTRACTOR_SIZE
+            self._distractor_radii = [catalog.middling_radius * size for size in sizes]
+        others = self._distractor_radii or [model.radius for model in own]
+        least = min(*others, *(model.radius for model in classes.values()))
+        self._classes = {n: Body(model, least / model.radius) for n, model in classes.items()}
+        self._least_beside_distractor = least / max(others)
+        self._distractors = [Body(model, self._least_beside_distractor) for model in own]
         supply = partial(load_supply, n_arrangements=recipe.n_arrangements)
         self._skies = self._floors = None
         if folder := recipe.environments:
@@ -111,16 +119,13 @@ class Stager:
         return ids + [0] * (len(props) - len(ids)), props
 
     def _distractor(self, arrangement: int, rng: np.random.Generator) -> Prop:
-        own, sizes = self._distractors, self.recipe.distractor_size
-        if own:
+        if own := self._distractors:
             body = own[rng.integers(len(own))]
         else:
             number = arrangement // _ARRANGEMENTS_A_SHAPE + int(rng.integers(_SHAPES_IN_USE))
-            body = _generated_body(number, self.recipe.seed)
-        if own and sizes is None:
-            return Prop(body)
-        radius = self._middling_radius * log_uniform(rng, *(sizes or _DISTRACTOR_SIZE))
-        return Prop(body, radius / body.model.radius)
+            body = _generated_body(number, self.recipe.seed, self._least_beside_distractor)
+        radii = self._distractor_radii
+        return Prop(body, log_uniform(rng, *radii) / body.model.radius if radii else 1.0)
 
     def _poses(self, props: list[Prop], rng: np.random.Generator) -> Rigid:
         recipe = self.recipe

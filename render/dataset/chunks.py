@@ -57,6 +57,7 @@ class StoredArray:
             )
             self.dtype = np.dtype({"string": "O"}.get(metadata["data_type"], metadata["data_type"]))
             self.attrs: dict[str, Any] = metadata["attributes"]
+            self._shuffle = metadata["codecs"][1]["configuration"]["shuffle"] == "shuffle"
             ours = [codec["name"] for codec in metadata["codecs"]][1:] == ["blosc", "crc32c"]
             ours = ours and self.chunks[0] > 0 and self.chunks[1:] == self.shape[1:]
         except (OSError, ValueError, KeyError, TypeError, IndexError):
@@ -203,7 +204,7 @@ class StoredArray:
                 VLenUTF8().encode(chunk) if self.dtype.hasobject else chunk,
                 COMPRESSION["cname"].encode(),
                 COMPRESSION["clevel"],
-                blosc.NOSHUFFLE,
+                blosc.SHUFFLE if self._shuffle else blosc.NOSHUFFLE,
                 COMPRESSION["blocksize"],
             )
             name = self.file_name((start + first) // per_chunk)

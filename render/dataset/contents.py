@@ -15,6 +15,8 @@ VIEWS_FORMAT = "eigenpose-dataset"  # views of one object
 SCENES_FORMAT = "eigenpose-scenes"  # generated scenes of many
 NEWEST_VERSIONS = {VIEWS_FORMAT: 2, SCENES_FORMAT: 1}
 VIEW_ARRAYS = ("images", "mask", "depth", "normals")  # what is streamed, unless a store lists it
+# Compressed views of real objects take 5 to 30 % of their raw size.
+LEAST_STORED_SHARE = 0.04
 
 
 class Streamed(NamedTuple):
@@ -24,6 +26,7 @@ class Streamed(NamedTuple):
     dtype: str  # "object" holds text of any length
     axes: tuple[str, ...]
     views_per_chunk: int  # divides the views of a job
+    shuffle: bool = False  # store like bytes together, which packs smooth values tighter
 
 
 class Whole(NamedTuple):
@@ -47,6 +50,7 @@ class Contents:
     versions: Mapping[str, str]
     format_version: int = 1
     label: str = "render"  # of the progress bar
+    least_stored_share: float = LEAST_STORED_SHARE  # of the raw size, which the disk must have
 
     @property
     def n_views(self) -> int:

@@ -40,7 +40,7 @@ def fill_store(
     stays in memory. At a path that holds part of the same dataset, only the jobs whose chunks
     are missing or damaged are produced.
     """
-    check_space(path, raw_bytes(contents.streamed.values()))
+    check_space(path, raw_bytes(contents.streamed.values()), contents.least_stored_share)
     jobs = chunk_slices(contents.n_views, contents.views_per_job)
     if path is None:
         if shard or scheduler:

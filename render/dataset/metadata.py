@@ -38,7 +38,11 @@ def _array_document(spec: Streamed, attributes: dict[str, Any]) -> dict[str, Any
     """As Zarr's specification of format 3 has it."""
     dtype, fill = np.dtype(spec.dtype), fill_value(np.dtype(spec.dtype))
     as_bytes = {"name": "bytes", "configuration": {"endian": "little"}}
-    blosc = {**COMPRESSION, "shuffle": "noshuffle", "typesize": dtype.itemsize}
+    blosc = {
+        **COMPRESSION,
+        "shuffle": "shuffle" if spec.shuffle else "noshuffle",
+        "typesize": dtype.itemsize,
+    }
     return {
         "zarr_format": 3,
         "node_type": "array",

@@ -21,8 +21,6 @@ from .contents import VIEW_ARRAYS, VIEWS_FORMAT, chunk_slices
 from .record import Record
 from .store import Store
 
-_PICTURES = 8  # in a notebook
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
@@ -137,13 +135,19 @@ class Dataset:
             "unit": record.unit,
             "arrays": ", ".join(self.arrays),
         }
-        shown = np.linspace(0, len(self), min(len(self), _PICTURES), endpoint=False).astype(int)
-        shown += np.arange(len(shown)) % (len(self) // len(shown))  # out of step with the rolls
         try:
-            pictures = [srgb_from_linear(self[index]["image"]) for index in shown]
+            pictures = self.sample_pictures()
         except EigenposeError as error:  # one shard of several, say
-            facts["state"], pictures = str(error), []
-        return summary_html(f"Dataset {self.name}", facts, pictures, [*map(str, shown)])
+            facts["state"], pictures = str(error), {}
+        return summary_html(
+            f"Dataset {self.name}", facts, [*pictures.values()], [*map(str, pictures)]
+        )
+
+    def sample_pictures(self, count: int = 8) -> dict[int, np.ndarray]:
+        """Images from all over the dataset, as uint8 sRGB, by their indices."""
+        shown = np.linspace(0, len(self), min(len(self), count), endpoint=False).astype(int)
+        shown += np.arange(len(shown)) % (len(self) // len(shown))  # out of step with the rolls
+        return {index: srgb_from_linear(self[index]["image"]) for index in shown.tolist()}
 
     def __len__(self) -> int:
         return self.n_views * self.n_lights

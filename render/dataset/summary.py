@@ -19,15 +19,14 @@ def describe_store(path: str | Path) -> dict[str, Any]:
         "kind": "dataset" if store.format == VIEWS_FORMAT else "generated scenes",
         "complete": not missing and not failed,
         "damaged": bool(failed) or store.has_lost_chunks(),
-        "views": store.n_views,
-        "views_done": store.views_done(),
     }
     if store.format == VIEWS_FORMAT:
-        record, (_, n_lights, height, width, *channels) = (
-            Record.from_attributes(store.attrs),
-            store.arrays["images"].shape,
-        )
-        facts |= {"lights": n_lights, "size": [width, height], "color": bool(channels)}
-        facts |= {"grid": record.views, "unit": record.unit, "engine": record.engine}
+        record = Record.from_attributes(store.attrs)
+        n_views, n_lights, height, width, *channels = store.arrays["images"].shape
+        facts |= {"views": n_views, "views_done": store.views_done(), "lights": n_lights}
+        facts |= {"size": [width, height], "color": bool(channels), "grid": record.views}
+        facts |= {"unit": record.unit, "engine": record.engine}
+    else:
+        facts |= {"images": store.n_views, "images_done": store.views_done()}
     facts |= {"missing_chunks": missing, "damaged_chunks": failed}
     return facts | {key: store.attrs[key] for key in ("format_version", "versions", "scene")}

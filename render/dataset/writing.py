@@ -20,12 +20,10 @@ from ...core.replacing import (
     sweep_drafts,
 )
 from .chunks import StoredArray
-from .contents import Contents, drawing_versions
+from .contents import LEAST_STORED_SHARE, Contents, drawing_versions
 from .metadata import DATASET, ZARR_DRAFT, is_damaged_store, root_document, write_skeleton
 from .store import Store, read_attributes
 
-# Compressed datasets of real objects take 5 to 30 % of their raw size.
-_LEAST_STORED_SHARE = 0.04
 _WAIT_FOR_OTHERS_S = 3.0
 
 
@@ -34,10 +32,12 @@ class Claim(NamedTuple):
     obstacles: list[str]  # why no chunk may be added to it, as it would not match those there
 
 
-def check_space(path: str | Path | None, raw_bytes: int) -> None:
+def check_space(
+    path: str | Path | None, raw_bytes: int, least_stored_share: float = LEAST_STORED_SHARE
+) -> None:
     """Refuse a dataset that could not fit at `path`, or in memory if there is none."""
     if path is not None:
-        _check_disk(Path(path), raw_bytes)
+        _check_disk(Path(path), raw_bytes, raw_bytes * least_stored_share)
     elif sys.platform != "win32":  # which refuses by itself to promise more than it has
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         if raw_bytes > memory:
@@ -47,10 +47,9 @@ def check_space(path: str | Path | None, raw_bytes: int) -> None:
             )
 
 
-def _check_disk(path: Path, raw_bytes: int) -> None:
-    """However well it compressed."""
+def _check_disk(path: Path, raw_bytes: int, needed: float) -> None:
     folder = next(parent for parent in path.resolve().parents if parent.exists())
-    free, needed = shutil.disk_usage(folder).free, raw_bytes * _LEAST_STORED_SHARE
+    free = shutil.disk_usage(folder).free
     if needed > free and read_attributes(path):
         needed -= sum(file.stat().st_size for file in path.glob("*/c.*[0-9]"))
     if needed > free:

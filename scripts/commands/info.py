@@ -10,20 +10,23 @@ from . import Outcome
 from .flags import add_options, given_options
 
 _OPTIONS = pick(OPTIONS, "unit", "up")
-_ONLY_IN_JSON = ("scene", "symmetries_discrete", "symmetries_continuous")
+_ONLY_IN_JSON = ("scene", "classes", "symmetries_discrete", "symmetries_continuous")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", metavar="PATH", help="a model, a dataset or an eigenspace")
+    parser.add_argument(
+        "--picture", metavar="PATH", type=Path, help="save a sheet of a dataset's images, as .png"
+    )
     add_options(parser, _OPTIONS)
 
 
 def _describe(args: argparse.Namespace) -> dict[str, Any]:
     path = Path(args.path)
     if path.is_dir() or path.suffix == ".zarr":
-        from ...render.dataset.summary import describe_store
+        from ...render.describing import describe_dataset
 
-        return describe_store(path)
+        return describe_dataset(path)
     if path.suffix.lower() == ".npz" or (path.is_file() and not path.suffix):
         from ...decomposition import load_eigenspace
 
@@ -49,11 +52,22 @@ def _nested(value: Any) -> str:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    if args.picture:
+        from ...alignment.drawing import save_picture
+        from ...render.describing import sheet_of
+
+        save_picture(args.picture, sheet_of(args.path), [])
     data = _describe(args)
+    generated = data["kind"] == "generated scenes"
     rows = {key: value for key, value in data.items() if key not in _ONLY_IN_JSON}
-    rows |= {f"scene {key}": value for key, value in data.get("scene", {}).items()}
+    if not generated:  # whose settings would fill the screen
+        rows |= {f"scene {key}": value for key, value in data.get("scene", {}).items()}
+    rows = {key.replace("_", " "): value for key, value in rows.items()}
+    rows |= {f"class {name}": facts for name, facts in data.get("classes", {}).items()}
     width = max(map(len, rows))
-    lines = [f"{key.replace('_', ' '):{width}}  {_text(value)}" for key, value in rows.items()]
+    lines = [f"{key:{width}}  {_text(value)}" for key, value in rows.items()]
     if not data.get("complete", True):
         lines.append("To finish or repair it, run the command that made it again.")
+    elif generated and not args.picture:
+        lines.append("To see some of the images with their labels, add --picture sheet.png.")
     return Outcome(data, "\n".join(lines), failed=data.get("damaged", False))

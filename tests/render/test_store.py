@@ -41,7 +41,9 @@ def no_rendering(monkeypatch):
 
 
 def of_values(values, rows_per_chunk, path):
-    streamed = Streamed(values.shape, str(values.dtype), ("a", "b", "c"), rows_per_chunk)
+    streamed = Streamed(
+        values.shape, str(values.dtype), ("a", "b", "c"), rows_per_chunk, values.dtype == np.float32
+    )
     whole = {"models/000005/faces": Whole(np.arange(6).reshape(2, 3), ("face", "corner"))}
     plan = Contents(SCENES_FORMAT, {}, {"images": streamed}, whole, rows_per_chunk, {}, {})
     return fill_store(plan, lambda rows: {"images": values[rows]}, path).arrays["images"]

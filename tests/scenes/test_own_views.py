@@ -143,18 +143,8 @@ def test_listed_poses_are_all_framed_and_tested_between_themselves(bracket):
 def test_random_views_fill_a_band_of_elevation_evenly_at_a_distance_in_metres(cli, tmp_path):
     trimesh.creation.box((60, 80, 100)).export(tmp_path / "box.stl")
     words = ["render", tmp_path / "box.stl", "-o", tmp_path / "a.zarr", "--size", "4"]
-    words += [
-        "--views",
-        "random:400",
-        "--elevation",
-        "-10:40",
-        "--roll",
-        "0",
-        "--distance",
-        "0.5:1.2m",
-        "--up",
-        "y",
-    ]
+    words += ["--views", "random:400", "--elevation", "-10:40", "--roll", "0"]
+    words += ["--distance", "0.5:1.2m", "--up", "y"]
     assert "--unit" in cli(*words).err
     assert cli(*words, "--unit", "mm").status == 0
     poses = Rigid.from_matrix(open_dataset(tmp_path / "a.zarr").camera_from_object)

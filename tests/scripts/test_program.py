@@ -8,9 +8,15 @@ import time
 import tracemalloc
 from functools import partial
 
+import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 from runs import EIGENPOSE
+
+from eigenpose.core import srgb_from_linear
+from eigenpose.render import render_dataset
+from eigenpose.scenes import make_scene
 
 # The two ways in which compiling defeats Python's own handling of Ctrl-C.
 BUSY = """
@@ -93,3 +99,10 @@ def test_info_names_a_models_symmetries(cli, tmp_path):
     trimesh.creation.box((1, 2, 3)).export(tmp_path / "box.stl")
     assert len(cli("info", tmp_path / "box.stl", "--json").json["symmetries_discrete"]) == 3
     assert "2-fold" in cli("info", tmp_path / "box.stl").out
+
+
+def test_info_saves_a_sheet_of_a_datasets_images(cli, tmp_path):
+    dataset = render_dataset(make_scene("sample:mug", views="ring:3", size=16), tmp_path / "a.zarr")
+    assert cli("info", tmp_path / "a.zarr", "--picture", tmp_path / "a.png").status == 0
+    sheet = np.asarray(Image.open(tmp_path / "a.png"))
+    assert np.array_equal(sheet[:, 32:, 0], srgb_from_linear(dataset[2]["image"]))

@@ -1,22 +1,75 @@
 """Mitsuba 3 on a stage: `llvm_ad_rgb`, with direct light from the environment map.
 
-Its materials are its nearest to ours: `roughplastic` and `roughconductor`, with Beckmann facets.
+It is timed with its own `roughplastic` and `roughconductor`. Errors are measured with our material,
+written out again here, so that both sides converge to one picture.
 It is lent our cleaned surfaces, so both sides trace the same triangles and normals.
 """
 
 from functools import cache
 
+import drjit as dr
 import mitsuba as mi
 import numpy as np
 
 from eigenpose.core import linear_from_srgb
 from eigenpose.render.direct.staged import world_from_units
-from eigenpose.render.reflectance import clip_roughness, face_finishes
+from eigenpose.render.reflectance import clip_roughness, face_finishes, lobes
 from eigenpose.scenes.surface import prepare_surface
 
 mi.set_variant("llvm_ad_rgb")
 
 _SAMPLES_AT_ONCE = 64
+
+
+class CookTorrance(mi.BSDF):
+    def __init__(self, color, roughness, metalness):
+        super().__init__(mi.Properties())
+        self.m_flags = mi.BSDFFlags.GlossyReflection | mi.BSDFFlags.FrontSide
+        self.m_components = [self.m_flags]
+        self.color = mi.load_dict(color) if isinstance(color, dict) else color
+        self.metal = float(metalness)
+        self.facets = mi.MicrofacetDistribution(mi.MicrofacetType.Beckmann, mi.Float(roughness))
+        self.chance = 0.15 + 0.85 * self.metal  # of drawing a direction from the facets
+        taken = 0.04 * lobes().per_f0 + lobes().fixed
+        taken = taken[round(roughness**0.5 * (len(taken) - 1))]
+        self.left = mi.Float(
+            1 - np.interp(np.linspace(0, len(taken) - 1, 1025), range(len(taken)), taken)
+        )
+
+    def eval_pdf(self, context, si, wo, active=True):
+        half, color = dr.normalize(si.wi + wo), self.color.eval(si, active)
+        n_v, n_l, v_h = si.wi.z, wo.z, dr.dot(si.wi, half)
+        masking = dr.minimum(1, 2 * half.z * dr.minimum(n_v, n_l) / v_h)
+        f0 = dr.lerp(0.04, color, self.metal)
+        facets = self.facets.eval(half) * masking * dr.lerp(f0, 1, (1 - v_h) ** 5) / (4 * n_v)
+        left = dr.gather(mi.Float, self.left, mi.UInt32(dr.clip(n_v, 0, 1) * 1024))
+        value = facets + color * (1 - self.metal) * left * n_l / dr.pi
+        density = dr.lerp(n_l / dr.pi, self.facets.pdf(si.wi, half) / (4 * v_h), self.chance)
+        above = (n_v > 0) & (n_l > 0)
+        return dr.select(above, value, 0), dr.select(above, density, 0)
+
+    def eval(self, *arguments):
+        return self.eval_pdf(*arguments)[0]
+
+    def pdf(self, *arguments):
+        return self.eval_pdf(*arguments)[1]
+
+    def sample(self, context, si, choice, square, active=True):
+        mirrored = mi.reflect(si.wi, self.facets.sample(si.wi, square)[0])
+        drawn = dr.zeros(mi.BSDFSample3f)
+        drawn.wo = dr.select(
+            choice < self.chance, mirrored, mi.warp.square_to_cosine_hemisphere(square)
+        )
+        value, drawn.pdf = self.eval_pdf(context, si, drawn.wo, active)
+        drawn.eta, drawn.sampled_type = 1.0, +mi.BSDFFlags.GlossyReflection
+        return drawn, dr.select(drawn.pdf > 0, value / drawn.pdf, 0)
+
+
+def own_material(color, roughness, metalness):
+    facets = {"distribution": "beckmann", "alpha": roughness}
+    if metalness > 0.5:
+        return facets | {"type": "roughconductor", "specular_reflectance": color}
+    return facets | {"type": "roughplastic", "int_ior": 1.5, "diffuse_reflectance": color}
 
 
 @cache
@@ -43,13 +96,10 @@ def _bitmap(texture, tint=1):
     return mi.load_dict(bitmap)
 
 
-def _mesh(corners, faces, color, roughness, metalness):
-    facets = {"distribution": "beckmann", "alpha": float(clip_roughness(roughness))}
-    bsdf = {"type": "roughplastic", "int_ior": 1.5, "ext_ior": 1.0, "diffuse_reflectance": color}
-    if metalness > 0.5:
-        bsdf = {"type": "roughconductor", "specular_reflectance": color}
+def _mesh(corners, faces, material, color, roughness, metalness):
+    bsdf = material(color, float(clip_roughness(roughness)), metalness)
     properties = mi.Properties()
-    properties["bsdf"] = mi.load_dict({"type": "twosided", "bsdf": bsdf | facets})
+    properties["bsdf"] = mi.load_dict({"type": "twosided", "bsdf": bsdf})
     mesh = mi.Mesh("part", len(corners), faces.size // 3, properties, True, True)
     mesh.add_attribute("vertex_color", 3, corners[:, 8:].ravel())
     buffers = mi.traverse(mesh)
@@ -62,14 +112,14 @@ def _mesh(corners, faces, color, roughness, metalness):
     return mesh
 
 
-def _floor(floor, radius):
+def _floor(floor, material, radius):
     edges = radius * np.array([-1e4, -300, -20, -2, 2, 20, 300, 1e4])
     x, y = (axis.ravel() for axis in np.meshgrid(edges, edges))
     corners = np.ones((64, 11), np.float32)
     corners[:, :2], corners[:, 2:5] = np.transpose([x, y]), 0
     corners[:, 6:8] = np.transpose(floor.uv_from_world @ [x, y, np.ones(64)])
     faces = np.arange(64).reshape(8, 8)[:-1, :-1].reshape(-1, 1) + np.array([0, 1, 9, 0, 9, 8])
-    return _mesh(corners, faces, _bitmap(floor.texture), floor.roughness, 0)
+    return _mesh(corners, faces, material, _bitmap(floor.texture), floor.roughness, 0)
 
 
 def _environment(radiance):
@@ -85,10 +135,10 @@ def _environment(radiance):
     }
 
 
-def load(stage, bounces=0):
+def load(stage, material):
     """Mitsuba's scene of a stage."""
-    integrator = {"type": "path", "max_depth": bounces + 2} if bounces else {"type": "direct"}
-    parts = {"type": "scene", "integrator": integrator, "sky": _environment(stage.environment)}
+    sky = _environment(stage.environment)
+    parts = {"type": "scene", "integrator": {"type": "direct"}, "sky": sky}
     matrices = world_from_units(stage)
     for instance, matrix in zip(stage.instances, matrices, strict=True):
         finish = instance.finish
@@ -99,12 +149,13 @@ def load(stage, bounces=0):
             parts[f"part{len(parts)}"] = _mesh(
                 placed,
                 faces,
+                material,
                 color if finish.color is None else {"type": "rgb", "value": list(finish.color)},
                 roughness if finish.roughness is None else finish.roughness,
                 metalness if finish.metalness is None else finish.metalness,
             )
     if stage.floor:
-        parts["floor"] = _floor(stage.floor, np.abs(matrices[:, :3]).sum(axis=2).max())
+        parts["floor"] = _floor(stage.floor, material, np.abs(matrices[:, :3]).sum(axis=2).max())
     return mi.load_dict(parts)
 
 

@@ -30,6 +30,7 @@ class Capture:
     name: str = "the image"
     lossy: bool = False  # whether JPEG or its like has been at the pixels
     mask_is_alpha: bool = False  # if so, the pixels do not show what is behind the object
+    is_cut_out: bool = False  # the object alone on black with its exact mask, as in a dataset
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -79,14 +80,15 @@ def load_capture(
     if mask is not None:
         layer, title = _layer(mask, "mask", name)
         levels = layer.pixels if layer.alpha is None else layer.alpha
-        levels = _aligned(coverage(levels, title, layer.lossy), layer, base, orientation, title)
-        shares, by_alpha = levels, False
+        levels = _aligned(brightest(levels), layer, base, orientation, title)
+        shares, by_alpha = coverage(levels, title, layer.lossy), False
     elif alpha is not None:
         shares, by_alpha = coverage(alpha, f"the alpha channel of {name}"), True
     if depth is not None:
         layer, title = _layer(depth, "depth image", name)
         metres = _aligned(_metres(layer, depth_scale, title), layer, base, orientation, title)
-    return Capture(base.pixels, lens, shares, metres, name, base.lossy, by_alpha)
+    is_cut_out = base.is_cut_out and mask is None
+    return Capture(base.pixels, lens, shares, metres, name, base.lossy, by_alpha, is_cut_out)
 
 
 def _three_channels(pixels: np.ndarray) -> np.ndarray:

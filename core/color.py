@@ -33,6 +33,15 @@ def as_srgb(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.dtype == np.uint8 else srgb_from_linear(pixels)
 
 
+def luminance(linear: np.ndarray) -> np.ndarray:
+    """The brightness (y, x) of a grey or colour image."""
+    return (
+        linear
+        if linear.ndim == 2
+        else (linear.reshape(-1, 3) @ LUMINANCE).reshape(linear.shape[:2])
+    )
+
+
 def brightest(image: np.ndarray) -> np.ndarray:
     """The largest channel (y, x) of a grey or colour image."""
     # Much quicker than max(axis=2), which loops over three values at a time.

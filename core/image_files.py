@@ -18,7 +18,19 @@ from .profiles import in_standard_colors
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
+IMAGE_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".webp",
+    ".heic",
+    ".heif",
+    ".pgm",
+    ".ppm",
+)
 MAX_PHOTOGRAPH_PIXELS = 80_000_000
 UPRIGHT = 1
 # For each EXIF orientation: whether to transpose, and then the directions of x and of y.
@@ -40,14 +52,14 @@ def natural_key(name: str) -> list[Any]:
     return [float(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def list_images(folder: Path) -> list[Path]:
+def list_images(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[Path]:
     """The image files of one folder in natural order, without hidden ones."""
     if not folder.is_dir():
         raise EigenposeError(f"{folder} is not a folder; name one that holds images.")
     files = [
         file
         for file in folder.iterdir()
-        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".")
+        if file.suffix.lower() in suffixes and not file.name.startswith(".")
     ]
     if not files:
         raise EigenposeError(f"{folder} holds no PNG or JPEG images; name the folder that does.")

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .capture import Capture, load_capture
-from .color import as_linear, brightest, linear_from_srgb, srgb_from_linear
+from .color import as_linear, brightest, linear_from_srgb, luminance, srgb_from_linear
 from .errors import EigenposeError
-from .masks import border, numbered
+from .masks import border, bounds, numbered, outline
 
 # Levels are sRGB, from 0 to 255.
 _DARK_LEVEL = 64
@@ -24,6 +24,15 @@ class Photograph(NamedTuple):
     image: np.ndarray  # (y, x) or (y, x, 3) float32, linear, black outside the object
     mask: np.ndarray  # (y, x) float32, the share of each pixel that the object covers
 
+    @property
+    def grey(self) -> np.ndarray:
+        return luminance(self.image)
+
+    @property
+    def colors(self) -> np.ndarray:
+        """(3, y, x), whether or not the image is grey."""
+        return np.stack([self.image] * 3) if self.image.ndim == 2 else np.moveaxis(self.image, 2, 0)
+
 
 def read_photograph(path: str | Path, mask: str | Path | np.ndarray | None = None) -> Photograph:
     """The object in an image file, picked out by `mask`, an alpha channel or a dark background."""
@@ -35,6 +44,8 @@ def cut_out(capture: Capture) -> Photograph:
     image, mask = capture.pixels, capture.mask
     if mask is None:
         return _off_dark_background(image, capture.name, capture.lossy)
+    if capture.is_cut_out:
+        return Photograph(image, mask)
     # On black, the edge pixels are already dimmed by their coverage.
     on_black = not capture.mask_is_alpha and not ((brightest(image) != 0) & (mask == 0)).any()
     return Photograph(_cut_out(image, mask > 0 if on_black else mask), mask)
@@ -42,8 +53,7 @@ def cut_out(capture: Capture) -> Photograph:
 
 def _cut_out(pixels: np.ndarray, share: np.ndarray) -> np.ndarray:
     """Linear light times `share`. Only the object's box is decoded: photographs are large."""
-    rows, columns = (np.flatnonzero(share.any(axis=axis)) for axis in (1, 0))
-    box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    box = bounds(share)
     image = np.zeros(pixels.shape, np.float32)
     weights = share[box] if pixels.ndim == 2 else share[box][..., None]
     np.multiply(as_linear(pixels[box]), weights, out=image[box])
@@ -117,9 +127,7 @@ def _tidied(inside: np.ndarray) -> np.ndarray:
 
 def _soften(inside: np.ndarray, light: np.ndarray) -> np.ndarray:
     """Coverage: an outline pixel is covered more, the brighter it is beside its neighbours."""
-    wide = np.pad(inside, 1, mode="edge")
-    core = wide[:-2, 1:-1] & wide[2:, 1:-1] & wide[1:-1, :-2] & wide[1:-1, 2:]
-    y, x = np.divmod(np.flatnonzero(inside & ~core), inside.shape[1])
+    y, x = np.nonzero(outline(inside))
     steps = np.arange(-1, 2)
     rows = np.clip(y + steps[:, None, None], 0, inside.shape[0] - 1)
     columns = np.clip(x + steps[:, None], 0, inside.shape[1] - 1)

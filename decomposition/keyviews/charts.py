@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .turning import OPTICAL_AXIS, angle_about_rad, turned
+from ...core.rigid import rotation_from_rotvec_rad
+from .turning import OPTICAL_AXIS, angle_about_rad
 
 _NEIGHBOURS_ON_CURVE, _NEIGHBOURS_ON_SPHERE = 8, 12
 _MOST_KEYS = 1500  # 5 degrees apart on the sphere; closer ones add time and no accuracy
@@ -98,7 +99,7 @@ class Manifold:
         """Rotations after steps along `motions`, kept short and within reach of a key."""
         length = np.linalg.norm(steps, axis=1, keepdims=True)
         steps = steps * (self.spacing_rad / np.maximum(length, self.spacing_rad))
-        moved = turned(steps @ self.motions) @ rotations
+        moved = rotation_from_rotvec_rad(steps @ self.motions) @ rotations
         inside = self.nearness(moved).max(axis=1) > np.cos(1.5 * self.spacing_rad)
         return np.where(inside[:, None, None], moved, rotations)
 

@@ -5,18 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core import Lens
+from ...core import Lens, Rigid
 from ...core.half import to_half, to_single
 from ...render import Dataset
 from ...scenes import Camera
 from ..matrix import in_parallel
 from ..normalize import grey, single
-from .appearance import FREQUENCIES, OUTLINE, describe
+from .appearance import FREQUENCIES, OUTLINE, SHADING, describe, describe_hues, with_hues
 from .charts import Chart, Manifold
 from .sight import look_at
 from .turning import OPTICAL_AXIS, angle_about_rad, facing
 
-_FAR = 1000.0  # in radii: the distance at which an orthographic camera is taken to stand
+_ORTHOGRAPHIC_DISTANCE = (
+    1000.0  # in radii: the distance at which an orthographic camera is taken to stand
+)
 _ALIGNED = 24  # keys round each one: all that can share a chart with it
 _MOST_SWING_RAD = 1.1
 _SWING_COST = 1.5  # per square radian, against the logarithm of the misfit
@@ -31,17 +33,26 @@ class KeyViews:
     # (n, 4): the object's centre x, y, z for a camera that looks at the silhouette's centroid,
     # and the silhouette's RMS radius at that depth, all in the model's unit
     anchors: np.ndarray
+    hues: np.ndarray | None = None  # (n, 2, rings, frequencies) float16: see `describe_hues`
 
     @classmethod
-    def from_dataset(cls, dataset: Dataset) -> "KeyViews":
-        reader = _Reader(dataset)
+    def from_dataset(cls, dataset: Dataset, color: bool = False) -> "KeyViews":
+        reader = _Reader(dataset, color)
         views = Manifold(reader.rotations).spread_out()
         chunk = views // dataset.views_per_chunk
         runs = np.split(views, np.flatnonzero(np.diff(chunk)) + 1)
         step = max(1, _BATCH * len(runs) // len(views))
         batches = [runs[start : start + step] for start in range(0, len(runs), step)]
-        spectra, anchors = zip(*in_parallel(reader.describe, batches, "key views"), strict=True)
-        return cls(reader.rotations[views], np.concatenate(spectra), np.concatenate(anchors))
+        spectra, anchors, hues = zip(
+            *in_parallel(reader.describe, batches, "key views"), strict=True
+        )
+        hues = to_half(np.concatenate(hues)) if color else None
+        return cls(reader.rotations[views], np.concatenate(spectra), np.concatenate(anchors), hues)
+
+    @property
+    def n_plain(self) -> int:
+        """The number of `layers` before those of shading."""
+        return SHADING + (self.hues is not None)
 
     @cached_property
     def manifold(self) -> Manifold:
@@ -49,8 +60,8 @@ class KeyViews:
 
     @cached_property
     def layers(self) -> np.ndarray:
-        """`spectra` in single precision."""
-        return to_single(self.spectra)
+        """`spectra` and any `hues`, in single precision."""
+        return to_single(self.spectra if self.hues is None else with_hues(self.spectra, self.hues))
 
     @cached_property
     def alignments(self) -> np.ndarray:
@@ -92,39 +103,38 @@ class KeyViews:
 
 
 class _Reader:
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset, self._mixing = dataset, _light_mixing(dataset)
-        self._centers = object_centers(
-            dataset.camera_from_object,
-            dataset.attrs["center"],
-            dataset.attrs["radius"],
-            dataset.lens,
-        )
+    def __init__(self, dataset: Dataset, color: bool) -> None:
+        self._dataset, self._color, self._mixing = dataset, color, _light_mixing(dataset)
+        center, radius = dataset.record.center, dataset.record.radius
+        self._centers = object_centers(dataset.camera_from_object, center, radius, dataset.lens)
         self.rotations = facing(self._centers) @ dataset.camera_from_object[:, :3, :3]
 
-    def describe(self, runs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def describe(self, runs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """Each run holds views of one chunk, which is read once."""
-        dataset, sights = self._dataset, []
+        dataset, record, sights = self._dataset, self._dataset.record, []
         for run in runs:
             span = slice(int(run[0]), int(run[-1]) + 1)
             images, masks = (dataset.read(name, span)[run - run[0]] for name in ("images", "mask"))
             for pictures, mask in zip(images, single(masks), strict=True):
+                colors = np.moveaxis(single(pictures).mean(axis=0), 2, 0) if self._color else None
                 pictures = grey(pictures) if dataset.color else single(pictures)
                 if dataset.n_lights > 1:
                     pictures = np.tensordot(self._mixing, pictures, 1)
-                sights.append(look_at(pictures, mask, dataset.lens))
+                sights.append(look_at(pictures, mask, dataset.lens, colors))
         anchors = np.tile(_UNKNOWN_ANCHOR, (len(sights), 1))
-        if dataset.lens and dataset.attrs["radius"]:
+        if dataset.lens and record.radius:
             for anchor, sight, view in zip(anchors, sights, np.concatenate(runs), strict=True):
                 anchor[:3] = sight.sight_from_camera @ self._centers[view]
                 anchor[3] = sight.span * anchor[2]
                 if dataset.lens.orthographic:
-                    center = dataset.camera_from_object[view] @ [*dataset.attrs["center"], 1]
-                    aside = dataset.lens.project(center[:3]) - sight.place[:2]
+                    center = Rigid.from_matrix(dataset.camera_from_object[view]) @ np.array(
+                        record.center
+                    )
+                    aside = dataset.lens.project(center) - sight.place[:2]
                     anchor[[0, 1, 3]] = np.append(aside, sight.place[2]) / dataset.lens.fx
                 if not anchor[3] > 0:  # nothing shows from here
-                    anchor[3] = _UNKNOWN_ANCHOR[3] * dataset.attrs["radius"]
-        return to_half(describe(sights)), anchors
+                    anchor[3] = _UNKNOWN_ANCHOR[3] * record.radius
+        return to_half(describe(sights)), anchors, describe_hues(sights)
 
 
 def object_centers(
@@ -132,8 +142,8 @@ def object_centers(
 ) -> np.ndarray:
     """Where the camera of each view sees the object's centre; straight ahead if not known."""
     if center is None or lens is None or lens.orthographic:
-        return np.tile([0, 0, _FAR * (radius or 1)], (len(poses), 1))
-    return poses[:, :3] @ [*center, 1]
+        return np.tile([0, 0, _ORTHOGRAPHIC_DISTANCE * (radius or 1)], (len(poses), 1))
+    return Rigid.from_matrix(poses) @ np.array(center)
 
 
 def _light_mixing(dataset: Dataset) -> np.ndarray:

@@ -5,12 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import Lens
+from ...core.resampling import sampled
 from ..normalize import REACH, placements, reframe
 from .turning import facing
 
 _SLIGHT_RAD = np.radians(4)  # a slant that distorts the picture by under 1 %
 _SIDE = 160
 _MARGIN = 1.5  # room for the parts that a normalised frame would cut
+_GRID_STEP = 4
+_GRID = (_SIDE // _GRID_STEP + 1,) * 2
+_BETWEEN = np.maximum(1 - abs(np.arange(_SIDE)[:, None] / _GRID_STEP - np.arange(_GRID[0])), 0)
 
 
 class Sight(NamedTuple):
@@ -22,42 +26,34 @@ class Sight(NamedTuple):
     sight_from_camera: np.ndarray  # (3, 3)
     span: float  # the RMS radius over the focal length; NaN without a lens
     lens: Lens | None  # the camera's own, if it is known and has perspective
+    colors: np.ndarray | None = None  # (3, y, x) red, green and blue, where hue counts
 
 
-def look_at(images: np.ndarray, mask: np.ndarray, lens: Lens | None) -> Sight:
-    """Undo the stretch and keystone of a slanted line of sight, where they matter."""
+def look_at(
+    images: np.ndarray, mask: np.ndarray, lens: Lens | None, colors: np.ndarray | None = None
+) -> Sight:
+    """Undo distortion, and the keystone of a slanted line of sight, if not slight."""
     place = placements(mask[None])[0]
+    colors = None if colors is None else np.ascontiguousarray(colors)
     if lens is None or lens.orthographic or place[2] == 0:
-        return Sight(images, mask, place, np.eye(3), np.nan, None)
-    ray = ray_through(lens, place)
-    turn, span = facing(ray), place[2] / np.sqrt(lens.fx * lens.fy)
-    if turn[2, 2] > np.cos(_SLIGHT_RAD) and abs(lens.fx / lens.fy - 1) < 0.005:
-        return Sight(images, mask, place, turn, span, lens)
+        return Sight(images, mask, place, np.eye(3), np.nan, None, colors)
+    ray, focal = lens.rays(place[:2]), np.sqrt(lens.fx * lens.fy)
+    turn, plain = facing(ray), not lens.distortion and abs(lens.fx / lens.fy - 1) < 0.005
+    if plain and turn[2, 2] > np.cos(_SLIGHT_RAD):
+        return Sight(images, mask, place, turn, place[2] / focal, lens, colors)
     # First to a window of fixed size, which filters a large photograph properly.
-    window = place * (1, 1, _MARGIN)
-    small = [reframe(each[None], window[None], _SIDE)[0] for each in (mask[None], images)]
+    window, stacks = (
+        place * (1, 1, _MARGIN),
+        [mask[None], images, *([] if colors is None else [colors])],
+    )
+    small = np.concatenate([reframe(each[None], window[None], _SIDE)[0] for each in stacks])
     step, middle = 2 * REACH * window[2] / _SIDE, (_SIDE - 1) / 2
-    window_from_photo = np.diag([1 / step, 1 / step, 1])
-    window_from_photo[:2, 2] = middle - place[:2] / step
-    focal = np.sqrt(lens.fx * lens.fy) / step * np.linalg.norm(ray) ** 1.5
-    straight = Lens(_SIDE, _SIDE, focal, focal, middle, middle)
-    homography = window_from_photo @ lens.K @ turn.T @ np.linalg.inv(straight.K)
-    warped = _warp(np.concatenate(small), homography)
-    place = placements(warped[:1])[0]
-    turn = facing(ray_through(straight, place)) @ turn
-    return Sight(warped[1:], warped[0], place, turn, place[2] / focal, lens)
-
-
-def ray_through(lens: Lens, pixel: np.ndarray) -> np.ndarray:
-    """The point at z = 1 that lands on `pixel`."""
-    return np.array([(pixel[0] - lens.cx) / lens.fx, (pixel[1] - lens.cy) / lens.fy, 1.0])
-
-
-def _warp(pictures: np.ndarray, source_from_target: np.ndarray) -> np.ndarray:
-    from PIL import Image
-
-    shift = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # Pillow's pixel centres are at halves
-    matrix = shift @ source_from_target @ np.linalg.inv(shift)
-    how = Image.Transform.PERSPECTIVE, (matrix / matrix[2, 2]).ravel()[:8].tolist()
-    size, bilinear = (_SIDE, _SIDE), Image.Resampling.BILINEAR
-    return np.array([Image.fromarray(p).transform(size, *how, bilinear) for p in pictures])
+    straight = Lens.centered(_SIDE, _SIDE, focal / step * np.linalg.norm(ray) ** 1.5)
+    # The warp is smooth, so it is computed on a coarse grid, whose last line is past the window.
+    rays = straight.rays(_GRID_STEP * np.moveaxis(np.indices(_GRID)[::-1], 0, -1)) @ turn
+    rays[..., 2] = np.maximum(rays[..., 2], 1e-3)
+    sources = np.moveaxis((lens.project(rays) - place[:2]) / step + middle, -1, 0)
+    warped = sampled(small, np.moveaxis(_BETWEEN @ sources @ _BETWEEN.T, 0, -1))
+    place, end = placements(warped[:1])[0], 1 + len(images)
+    turn, colors = facing(straight.rays(place[:2])) @ turn, None if colors is None else warped[end:]
+    return Sight(warped[1:end], warped[0], place, turn, place[2] / straight.fx, lens, colors)

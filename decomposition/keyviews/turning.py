@@ -1,15 +1,8 @@
-"""Small steps between rotations, and the rotation that faces a line of sight."""
+"""The angle about an axis, and the rotation that faces a line of sight."""
 
 import numpy as np
 
 OPTICAL_AXIS = np.array([0.0, 0.0, 1.0])
-
-
-def turned(vectors: np.ndarray) -> np.ndarray:
-    """The rotations (..., 3, 3) about `vectors` (..., 3) by their lengths."""
-    angle = np.linalg.norm(vectors, axis=-1)[..., None, None] / np.pi
-    cross = np.cross(np.eye(3), vectors[..., None, :])
-    return np.eye(3) + np.sinc(angle) * cross + np.sinc(angle / 2) ** 2 / 2 * (cross @ cross)
 
 
 def angle_about_rad(rotations: np.ndarray, axis: np.ndarray) -> np.ndarray:

@@ -2,7 +2,17 @@
 
 from .drawing import draw_pose
 from .estimation import estimate
+from .estimator import Estimator
 from .evaluation import Evaluation, evaluate
-from .results import Estimate, Pose
+from .results import Estimate, Failure, Pose
 
-__all__ = ["Estimate", "Evaluation", "Pose", "draw_pose", "estimate", "evaluate"]
+__all__ = [
+    "Estimate",
+    "Estimator",
+    "Evaluation",
+    "Failure",
+    "Pose",
+    "draw_pose",
+    "estimate",
+    "evaluate",
+]

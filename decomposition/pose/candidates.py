@@ -4,22 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.rigid import rotation_from_rotvec_rad
 from ..keyviews.appearance import FREQUENCIES, SHADING
 from ..keyviews.keys import KeyViews
-from ..keyviews.turning import OPTICAL_AXIS, turned
-from .refine import LAYER_WEIGHTS, cost_of, improve
-
-SAME_POSE_DEG = 10.0
-_ROLLS, _RUN_OF_ROLLS = 48, 8
-_BETWEEN_KEYS = (5e-3, 5e-2, 1e-1, 5e-2)  # misfits to be expected without blending
-_OWED = 0.4  # of the misfit that leaving out the nearest key view adds
-_PEAKS = 96  # of the sweep, from which starting poses are chosen
-_STARTS_APART_DEG = 17.0
+from ..keyviews.turning import OPTICAL_AXIS
+from .refine import cost_of, improve, layer_kinds
+from .tuning import REFINEMENT
 
 
 class Candidates(NamedTuple):
     rotations: np.ndarray  # (n_queries, n, 3, 3), the best first; there may be repeats
-    misfits: np.ndarray  # (n_queries, n, 4)
+    misfits: np.ndarray  # (n_queries, n, 4 or 5)
     costs: np.ndarray  # (n_queries, n)
 
 
@@ -29,13 +24,13 @@ class Matcher:
     def __init__(self, keys: KeyViews) -> None:
         self.keys = keys
         layers = keys.layers.copy()
-        shading = layers.reshape(*layers.shape[:2], -1)[:, SHADING:]
+        shading = layers.reshape(*layers.shape[:2], -1)[:, keys.n_plain :]
         gram = shading @ shading.swapaxes(1, 2) + 1e-5 * np.eye(shading.shape[1])
         shading[:] = np.linalg.inv(np.linalg.cholesky(gram)).astype(np.float32) @ shading
         self._conjugates = np.ascontiguousarray(_complex(layers).conj().transpose(1, 3, 2, 0))
-        n_rolls = _ROLLS if keys.manifold.axis is None else 1
+        n_rolls = REFINEMENT.rolls if keys.manifold.axis is None else 1
         rolls = 2 * np.pi * np.arange(n_rolls) / n_rolls
-        self._rolls = turned(rolls[:, None] * OPTICAL_AXIS)
+        self._rolls = rotation_from_rotvec_rad(rolls[:, None] * OPTICAL_AXIS)
         waves = np.exp(1j * np.outer(rolls, np.arange(FREQUENCIES)))
         self._waves = np.hstack([waves.real, -waves.imag]).astype(np.float32)
 
@@ -45,11 +40,21 @@ class Matcher:
         rotations, _ = self._descend(queries, rotations, 2, kept)
         rotations, misfits = self._descend(queries, rotations, 3, kept)
         # Of two equivalent poses, the one nearer a key view fits better. What leaving that view
-        # out does to the best pose shows how much of a rival's misfit may be owed to this.
+        # out does to the best pose shows how much of a rival's misfit may be due to this.
         sparser, _ = improve(self.keys, queries, rotations[:, :1], without_nearest=True)
-        excused = cost_of(misfits + _OWED * np.maximum(sparser - misfits[:, :1], 0))
-        costs = cost_of(misfits[:, :1]) + np.maximum(excused - excused[:, :1], 0)
+        allowed = cost_of(
+            misfits + REFINEMENT.sampling_allowance * np.maximum(sparser - misfits[:, :1], 0)
+        )
+        costs = cost_of(misfits[:, :1]) + np.maximum(allowed - allowed[:, :1], 0)
         return Candidates(rotations, misfits, costs)
+
+    def followed(self, queries: np.ndarray, starts: np.ndarray) -> Candidates:
+        """Refine one pose (n_queries, 1, 3, 3) each, first brought onto the manifold."""
+        manifold = self.keys.manifold
+        if manifold.axis is not None:
+            starts = self.keys.rotations[manifold.nearness(starts[:, 0]).argmax(axis=1)][:, None]
+        rotations, misfits = self._descend(queries, starts, 6, 1)
+        return Candidates(rotations, misfits, cost_of(misfits))
 
     def _descend(
         self, queries: np.ndarray, rotations: np.ndarray, steps: int, kept: int
@@ -57,30 +62,33 @@ class Matcher:
         for _ in range(steps - 1):
             _, rotations = improve(self.keys, queries, rotations)
         misfits, rotations = improve(self.keys, queries, rotations)
-        chosen = distinct(rotations, cost_of(misfits), kept, SAME_POSE_DEG)
+        chosen = distinct(rotations, cost_of(misfits), kept, REFINEMENT.same_pose_deg)
         return rotations[chosen], misfits[chosen]
 
     def _sweep(self, queries: np.ndarray, count: int) -> np.ndarray:
         spectra = np.ascontiguousarray(_complex(queries[:, 0]).transpose(1, 3, 0, 2))
         cost = 0
-        for layer, expected in enumerate(_BETWEEN_KEYS):
-            keys = self._conjugates[layer : None if layer == SHADING else layer + 1]
+        for layer, kind in enumerate(layer_kinds(self.keys)):
+            keys = self._conjugates[layer : None if kind == SHADING else layer + 1]
             explained = 0
             for key in keys:
                 products = (spectra[layer] @ key).reshape(FREQUENCIES, -1)
                 matches = self._waves @ np.concatenate([products.real, products.imag])
                 explained = explained + matches * (matches if len(keys) > 1 else abs(matches))
-            cost = cost + float(LAYER_WEIGHTS[layer]) * np.log(1 + expected - explained)
+            expected = REFINEMENT.sweep_misfits[kind]
+            cost = cost + REFINEMENT.weights[kind] * np.log(1 + expected - explained)
         # Only the best of each run of rolls competes; the rest would crowd other poses out.
-        run = min(_RUN_OF_ROLLS, len(self._rolls))
+        run = min(REFINEMENT.run_of_rolls, len(self._rolls))
         cost = np.reshape(cost, (-1, run, len(queries), len(self.keys.rotations)))
         least = cost.min(axis=1).swapaxes(0, 1).reshape(len(queries), -1)
-        peaks = np.argpartition(least, min(_PEAKS, least.shape[1]) - 1, axis=1)[:, :_PEAKS]
+        peaks = np.argpartition(least, min(REFINEMENT.peaks, least.shape[1]) - 1, axis=1)[
+            :, : REFINEMENT.peaks
+        ]
         which, key = np.divmod(peaks, len(self.keys.rotations))
         rolls = cost[which, :, np.arange(len(queries))[:, None], key]
         rotations = self._rolls[which * run + rolls.argmin(axis=-1)] @ self.keys.rotations[key]
         cost = np.take_along_axis(least, peaks, axis=1)
-        return rotations[distinct(rotations, cost, count, _STARTS_APART_DEG)]
+        return rotations[distinct(rotations, cost, count, REFINEMENT.starts_apart_deg)]
 
 
 def _complex(spectra: np.ndarray) -> np.ndarray:

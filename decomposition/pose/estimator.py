@@ -1,141 +1,142 @@
 """The stages in order: search the eigenspace, refine on the manifold, polish on the model."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ...core import EigenposeError, Lens
-from ...core.photographs import Photograph
+from ...alignment.results import Box, box_around
+from ...core import CameraSource, Capture, EigenposeError, Rigid, load_capture
+from ...core.capture import ImageSource
+from ...core.masks import bounds
 from ...scenes.rotations import object_from_grid
-from ..eigenspace import Eigenspace
-from ..keyviews.appearance import describe_queries
-from ..keyviews.sight import Sight, look_at
+from ..eigenspace import Eigenspace, load_eigenspace
 from ..keyviews.turning import angle_about_rad, facing
 from ..matrix import in_parallel
-from ..normalize import grey, single
 from ..training import TrainingSet
-from .candidates import Matcher
-from .fits import Fit, place, quality_of, ranked
-from .models import ModelSource, polishers_for
-from .refine import cost_of, improve
-from .results import Estimate, Pose
-from .search import TrainingPoints
+from .fits import Fit, ranked
+from .matching import EigenspaceMatcher, Match
+from .models import ModelSource, fitters_for
+from .readings import Reading, readings_of
+from .results import Estimate, Failure, Pose
+from .tuning import CONFIDENCE
 
-SEARCHES = ("refine", "nearest", "centroid")
 _BATCH = 24  # queries whose arrays are worked on together
 _BATCH_PIXELS = 2**22  # fewer, if they are large
-_PROPOSED = 2  # nearest training images that refinement starts from
-_KEPT, _KEPT_FOR_POLISH = 4, 14  # distinct poses of each object
-
-
-class Query(NamedTuple):
-    name: str
-    image: np.ndarray  # (y, x) float32, linear, on black
-    mask: np.ndarray  # (y, x) float32
-    lens: Lens | None
-
-    @classmethod
-    def of(cls, name: str, photograph: Photograph, lens: Lens | None) -> "Query":
-        image, mask = photograph
-        return cls(name, grey(image) if image.ndim == 3 else single(image), single(mask), lens)
 
 
 class Estimator:
+    """Names the object in an image and finds its pose. It prepares once, so keep it.
+
+    `model` polishes poses by rendering; give several for several objects. `search` is "refine",
+    or one of the published searches, "nearest" and "centroid".
+    """
+
     def __init__(
-        self, space: Eigenspace, search: str, model: ModelSource | Sequence[ModelSource] | None
+        self,
+        space: Eigenspace | str | Path,
+        model: ModelSource | Sequence[ModelSource] | None = None,
+        *,
+        search: str = "refine",
     ) -> None:
-        if search not in SEARCHES:
-            raise EigenposeError(f"search takes {', '.join(SEARCHES)}, not {search!r}.")
-        self._space, self._search = space, search
-        self._points = TrainingPoints(space)
-        refined = space.objects if search == "refine" else ()
-        self._matchers = [Matcher(training.keys) for training in refined]
-        self._polishers = polishers_for(space.objects, model)
+        self.space = load_eigenspace(space)
+        self._fitters = fitters_for(self.space.objects, model)
+        self._matcher = EigenspaceMatcher(self.space, search, list(self._fitters))
+        self._whole_frames = all(t.scene.get("whole frames") for t in self.space.objects)
 
-    def run(self, read: Callable[[slice], Iterable[Query]], count: int) -> Iterator[Estimate]:
-        """Estimates for `count` queries, which `read` fetches a few at a time."""
-        size = 1 if self._polishers else _BATCH
-        spans = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    def estimate(
+        self,
+        image: ImageSource | Capture,
+        camera: CameraSource | None = None,
+        *,
+        mask: ImageSource | None = None,
+        cropped: bool = False,
+        start: Pose | Rigid | np.ndarray | None = None,
+    ) -> Estimate:
+        """The pose in one image; the arguments are those of `load_capture`.
 
-        def work(span: slice) -> list[Estimate]:
-            return [found for group in _groups(read(span)) for found in self._batch(group)]
+        `start` is a pose that is probably near, such as the last frame's: an earlier result, a
+        `Rigid`, or a matrix of 4 x 4 or 3 x 3. It wins among poses that fit alike, as those of a
+        symmetric part do, and loses to one that fits clearly better.
+        """
+        readings = self._readings(load_capture(image, camera, mask=mask, cropped=cropped))
+        (found,) = self._batch([readings], None if start is None else _as_rigid(start))
+        return found
 
+    def estimate_all(
+        self, read: Callable[[int], Capture], count: int, name: Callable[[int], str] | None = None
+    ) -> Iterator[Estimate | Failure]:
+        """The poses in `count` captures, which `read` fetches as they are needed, on all cores.
+
+        An image's error is raised or, given the images' `name`s, is its `Failure`.
+        """
+        size = 1 if self._fitters else _BATCH
+
+        def work(indices: range) -> list[Estimate | Failure]:
+            results: dict[int, Estimate | Failure] = {}
+            waiting: dict[int, list[Reading]] = {}
+            for index in indices:
+                try:
+                    waiting[index] = self._readings(read(index))
+                except EigenposeError as error:
+                    if name is None:
+                        raise
+                    results[index] = Failure(name(index), str(error))
+                pixels = sum(len(each) * each[0].photograph.mask.size for each in waiting.values())
+                if waiting and (pixels > _BATCH_PIXELS or index == indices[-1]):
+                    results.update(zip(waiting, self._batch(list(waiting.values())), strict=True))
+                    waiting = {}
+            return [results[index] for index in indices]
+
+        spans = [range(count)[start : start + size] for start in range(0, count, size)]
         for batch in in_parallel(work, spans, "estimate"):
             yield from batch
 
-    def _batch(self, queries: list[Query]) -> list[Estimate]:
-        space = self._space
-        sights = [look_at(query.image[None], query.mask, query.lens) for query in queries]
-        vectors = list(map(self._vector, queries, sights))
-        coordinates = space.project(np.stack(vectors))
-        images, distances = self._points.nearest(coordinates, _PROPOSED, self._search == "centroid")
-        spectra = describe_queries(sights)
-        closest = distances.argmin(axis=1)
-        fits: list[list[Fit]] = [[] for _ in queries]
-        for index, proposed in enumerate(images):
-            # Every object is refined: under another light the nearest need not be the right one.
-            rows = np.flatnonzero((closest == index) | (self._search == "refine"))
-            if len(rows):
-                found = self._fit(index, spectra[rows], proposed[rows], [sights[r] for r in rows])
-                for row, some in zip(rows, found, strict=True):
-                    fits[row] += some
-        nearest = [space.images_of(o).start + images[o][row, 0] for row, o in enumerate(closest)]
-        return list(map(self._conclude, queries, fits, nearest))
+    def _readings(self, capture: Capture) -> list[Reading]:
+        if self._whole_frames and capture.mask is None:
+            capture = replace(capture, mask=np.ones(capture.shape, np.float32))
+        readings = readings_of(capture)
+        self._matcher.check_size(capture)
+        return readings
 
-    def _vector(self, query: Query, sight: Sight) -> np.ndarray:
-        normalization = self._space.normalization
-        if normalization.needs_mask:
-            return normalization.apply(sight.images[None], sight.mask[None]).vectors[0, 0]
-        if query.image.shape == normalization.shape:
-            return normalization.apply(query.image[None, None], None).vectors[0, 0]
-        if self._search == "refine":  # the eigenspace proposes at random, and the sweep decides
-            return self._space.mean.ravel()
-        raise EigenposeError(
-            f"{query.name} differs in size from the training images, which were not scaled "
-            f"(--normalize {normalization.mode}); use --search refine, or --normalize full."
-        )
+    def _batch(self, images: list[list[Reading]], start: Rigid | None = None) -> list[Estimate]:
+        every = [reading for readings in images for reading in readings]
+        matches, found = iter(self._matcher.match(every, start and start.rotation)), []
+        for readings in images:
+            pairs = zip(readings, islice(matches, len(readings)), strict=True)
+            reading, match = min(pairs, key=lambda pair: pair[0].prior + pair[1].best.cost)
+            box = _box_of(reading.photograph.mask)
+            fits = self._polished(reading.capture, match, start)
+            first, *others = (self._pose(*each, box) for each in ranked(fits))
+            rest = {"alternatives": tuple(others), "nearest": match.nearest}
+            found.append(Estimate(**vars(first), image=reading.capture.name, **rest))
+        return found
 
-    def _fit(
-        self, index: int, spectra: np.ndarray, images: np.ndarray, sights: Sequence[Sight]
-    ) -> list[list[Fit]]:
-        training = self._space.objects[index]
-        rotations = training.aimed_rotations[images // training.n_lights]
-        if self._search == "refine":
-            kept = _KEPT_FOR_POLISH if index in self._polishers else _KEPT
-            rotations, misfits, costs = self._matchers[index].refined(spectra, rotations, kept)
-        else:
-            rotations = rotations[:, :1]
-            misfits, _ = improve(training.keys, spectra, rotations)
-            costs = cost_of(misfits)
-        placed = place(training.keys, rotations, sights)
-        return [
-            [Fit(index, *where, cost, quality) for where, cost, quality in zip(*row, strict=True)]
-            for row in zip(placed, costs, quality_of(misfits), strict=True)
-        ]
+    def _polished(self, capture: Capture, match: Match, start: Rigid | None) -> list[Fit]:
+        best = match.best
+        if not (fitter := self._fitters.get(best.object)):
+            return match.fits
+        given = None
+        if start and best.calibrated and (center := start @ fitter.model.center)[2] > 0:
+            prior = -CONFIDENCE.start_bonus
+            given = best._replace(rotation=start.rotation, center=center, prior=prior)
+        own = fitter.fit(capture, [fit for fit in match.fits if fit.object == best.object], given)
+        if not own:
+            return match.fits
+        shift = best.cost - min(fit.cost for fit in own)  # rival objects keep their odds
+        others = [fit for fit in match.fits if fit.object != best.object]
+        return others + [fit._replace(cost=fit.cost + shift) for fit in own]
 
-    def _conclude(self, query: Query, fits: list[Fit], nearest: int) -> Estimate:
-        best = min(fits, key=lambda fit: fit.cost)
-        if (polisher := self._polishers.get(best.object)) and query.mask.any():
-            # Without a model of its own, a training set took the object's radius to be 1.
-            scale = polisher.radius / (self._space.objects[best.object].radius or 1)
-            own = [
-                fit._replace(center=scale * fit.center, quality=best.quality)
-                for fit in fits
-                if fit.object == best.object
-            ]
-            own = polisher.polish(query.image, query.mask, own) or own
-            shift = best.cost - min(fit.cost for fit in own)  # rival objects keep their odds
-            fits = [fit for fit in fits if fit.object != best.object]
-            fits += [fit._replace(cost=fit.cost + shift) for fit in own]
-        first, *others = (self._pose(*each) for each in ranked(fits))
-        return Estimate(
-            **vars(first), image=query.name, alternatives=tuple(others), nearest=int(nearest)
-        )
-
-    def _pose(self, fit: Fit, confidence: float) -> Pose:
-        training, polisher = self._space.objects[fit.object], self._polishers.get(fit.object)
-        middle = polisher.center if polisher else training.center
+    def _pose(self, fit: Fit, confidence: float, box: Box | None) -> Pose:
+        training = self.space.objects[fit.object]
+        middle, radius, unit = training.center, training.radius or 1.0, training.unit
+        if fit.visible_fraction is not None:  # it was polished
+            fitter = self._fitters[fit.object]
+            middle, radius, unit = fitter.model.center, fitter.model.radius, fitter.unit
+            box = box_around(fit.lens, Rigid(fit.rotation, fit.center) @ (fitter.vertices - middle))
         known = fit.calibrated and middle is not None
         return Pose(
             training.name,
@@ -145,19 +146,35 @@ class Estimator:
             confidence,
             fit.lens,
             fit.center,
-            polisher.radius if polisher else training.radius or 1.0,
+            radius,
+            unit if known else None,
+            box,
+            fit.visible_fraction,
         )
 
 
-def _groups(queries: Iterable[Query]) -> Iterator[list[Query]]:
-    group = []
-    for query in queries:
-        group.append(query)
-        if sum(each.mask.size for each in group) > _BATCH_PIXELS:
-            yield group
-            group = []
-    if group:
-        yield group
+def _as_rigid(start: Any) -> Rigid:
+    if isinstance(start, Pose):
+        return start.camera_from_object
+    if not isinstance(start, Rigid):
+        turn_only = np.shape(start) == (3, 3)
+        start = Rigid(start, np.full(3, np.nan)) if turn_only else Rigid.from_matrix(start)
+    turn = start.rotation
+    if (
+        start.shape
+        or not np.allclose(turn @ turn.T, np.eye(3), atol=0.02)
+        or np.linalg.det(turn) < 0
+    ):
+        raise EigenposeError("start must be one pose, whose 3 x 3 part is a rotation.")
+    left, _, right = np.linalg.svd(turn)
+    return Rigid(left @ right, start.translation)
+
+
+def _box_of(mask: np.ndarray) -> Box | None:
+    if not mask.any():
+        return None
+    rows, columns = bounds(mask)
+    return columns.start, rows.start, columns.stop - 1 - columns.start, rows.stop - 1 - rows.start
 
 
 def _azimuth_deg(training: TrainingSet, fit: Fit) -> float | None:
@@ -165,4 +182,6 @@ def _azimuth_deg(training: TrainingSet, fit: Fit) -> float | None:
         return None
     turn = (facing(fit.center) @ fit.rotation).T @ training.aimed_rotations[0]
     angle = np.degrees(angle_about_rad(turn, object_from_grid(training.up)[:, 2]))
-    return round(float(angle), 9) % 360
+    # An imported turntable that turned the other way keeps its owner's numbering.
+    sign = -1 if training.scene.get("turntable") == "anticlockwise" else 1
+    return round(sign * float(angle), 9) % 360

@@ -1,22 +1,26 @@
 """How well an eigenspace finds the poses of a dataset."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...core import EigenposeError, EigenposeWarning
-from ...core.photographs import Photograph
+from ...core import Capture, EigenposeError, EigenposeWarning
 from ...render import Dataset
-from ...scenes import angle_between_deg
-from ..eigenspace import Eigenspace
+from ...render.dataset import as_dataset
+from ...scenes import Model, Symmetries, angle_between_deg, find_symmetries
+from ..eigenspace import Eigenspace, load_eigenspace
 from ..keyviews.keys import object_centers
+from ..keyviews.turning import facing
+from ..normalize import single
 from ..training import TrainingSet
-from .estimator import Estimator, Query
+from .estimator import Estimator
 from .models import ModelSource
+from .results import Estimate
 from .surface import surface_errors
 
 _BOUNDS_DEG = (1, 5, 15)
@@ -34,6 +38,10 @@ class Evaluation:
     ambiguous: np.ndarray  # whether there were alternatives
     recognized: np.ndarray  # whether the right object was named
     nearest: np.ndarray  # the nearest training image, as a row of the eigenspace's coordinates
+    nearest_error_deg: np.ndarray  # of that image's pose: what the eigenimages alone achieve
+    k: int  # the number of eigenimages used
+    search: str
+    model: Model | None  # the dataset's own
 
     @property
     def error_deg(self) -> np.ndarray:
@@ -42,13 +50,26 @@ class Evaluation:
             self.recognized, angle_between_deg(self.true_rotations, self.rotations), 180
         )
 
+    @cached_property
+    def symmetries(self) -> Symmetries:
+        """Those of the dataset's model; none where it has no model."""
+        return find_symmetries(self.model) if self.model else Symmetries()
+
+    @cached_property
+    def symmetric_error_deg(self) -> np.ndarray:
+        """`error_deg`, to the nearest of the true pose's equivalents under the `symmetries`."""
+        errors = self.symmetries.rotation_error_deg(self.true_rotations, self.rotations)
+        return np.where(self.recognized, errors, 180)
+
     def summary(self) -> dict[str, Any]:
         """The main figures as plain data. Shares run from 0 to 1."""
-        errors = self.error_deg
         return {
-            "queries": len(errors),
-            "median_deg": float(np.median(errors)),
-            **{f"within_{bound}_deg": float(np.mean(errors <= bound)) for bound in _BOUNDS_DEG},
+            "queries": len(self.rotations),
+            **_figures(self.error_deg),
+            "symmetries": self.symmetries.describe(),
+            "up_to_symmetry": _figures(self.symmetric_error_deg),
+            "k": self.k,
+            "nearest_view": _figures(self.nearest_error_deg),
             "median_surface_error": _median(self.surface_error),
             "median_translation_error": _median(self.translation_error),
             "recognized": float(self.recognized.mean()),
@@ -58,9 +79,11 @@ class Evaluation:
     def describe(self) -> str:
         """The main figures as a few lines of text."""
         figures = self.summary()
-        shares = ", ".join(f"{figures[f'within_{b}_deg']:.1%} within {b}" for b in _BOUNDS_DEG)
-        median = f"median error {figures['median_deg']:.2f} degrees"
-        lines = [f"{figures['queries']} queries: {median}; {shares}"]
+        lines = [f"{figures['queries']} queries: {_in_words(figures)}"]
+        if self.symmetries:
+            lines.append(
+                f"up to symmetry ({figures['symmetries']}): {_in_words(figures['up_to_symmetry'])}"
+            )
         for name, whole in (("surface", "diameter"), ("translation", "distance")):
             if (share := figures[f"median_{name}_error"]) is not None:
                 lines.append(f"median {name} error {share:.2%} of the {whole}")
@@ -69,10 +92,30 @@ class Evaluation:
         )
         return "\n".join(lines)
 
+    def describe_k(self) -> str:
+        """What the number of eigenimages decided, which refinement hides."""
+        if self.search != "refine":
+            return f"searched {self.k} eigenimages"
+        return (
+            f"nearest view in {self.k} eigenimages: {_in_words(_figures(self.nearest_error_deg))}\n"
+            "k decides only that line: refinement also tries every key view, so it hardly depends "
+            "on k"
+        )
+
+
+def _figures(errors: np.ndarray) -> dict[str, float]:
+    shares = {f"within_{bound}_deg": float(np.mean(errors <= bound)) for bound in _BOUNDS_DEG}
+    return {"median_deg": float(np.median(errors)), **shares}
+
+
+def _in_words(figures: dict[str, Any]) -> str:
+    shares = ", ".join(f"{figures[f'within_{b}_deg']:.1%} within {b}" for b in _BOUNDS_DEG)
+    return f"median error {figures['median_deg']:.2f} degrees; {shares}"
+
 
 def evaluate(
-    space: Eigenspace,
-    dataset: Dataset,
+    space: Eigenspace | str | Path,
+    dataset: Dataset | str | Path,
     *,
     k: int | None = None,
     search: str = "refine",
@@ -83,24 +126,35 @@ def evaluate(
 
     `object` names the object that it shows, where several could be meant.
     """
-    training = _shown(space, dataset, object)
-    lens, attrs = dataset.lens, dataset.attrs
-    centers = object_centers(dataset.camera_from_object, attrs["center"], attrs["radius"], lens)
+    space, views = load_eigenspace(space), as_dataset(dataset)
+    return _evaluate(
+        Estimator(space if k is None else space.truncated(k), model, search=search),
+        views,
+        _shown(space, views, object),
+        search,
+    )
+
+
+def _evaluate(
+    estimator: Estimator, dataset: Dataset, training: TrainingSet, search: str
+) -> Evaluation:
+    lens, record = dataset.lens, dataset.record
+    centers = object_centers(dataset.camera_from_object, record.center, record.radius, lens)
     off_axis = np.abs(centers[:, :2] / centers[:, 2:]).max() > 1e-6
     # On the axis, a training pose needs no correction, and photographed ones cannot be given one.
-    lens = lens if off_axis or (search == "refine" and training.lens) else None
+    needed = off_axis or (lens and lens.distortion) or (search == "refine" and training.lens)
+    lens = lens if needed else None
     per_chunk, n_lights = dataset.views_per_chunk, dataset.n_lights
 
     @lru_cache(maxsize=4)
     def chunk(index: int) -> list[np.ndarray]:
         return [dataset.read(name, dataset.chunks[index]) for name in ("images", "mask")]
 
-    def read(span: slice) -> Iterator[Query]:
-        for index in range(len(dataset))[span]:
-            view, light = divmod(index, n_lights)
-            images, masks = chunk(view // per_chunk)
-            photograph = Photograph(images[view % per_chunk, light], masks[view % per_chunk])
-            yield Query.of(f"image {index} of {dataset.name}", photograph, lens)
+    def read(index: int) -> Capture:
+        view, light = divmod(index, n_lights)
+        images, masks = chunk(view // per_chunk)
+        image, mask = single(images[view % per_chunk, light]), single(masks[view % per_chunk])
+        return Capture(image, lens, mask, name=f"image {index} of {dataset.name}", is_cut_out=True)
 
     n = len(dataset)
     rotations, translations = np.empty((n, 3, 3)), np.full((n, 3), np.nan)
@@ -109,29 +163,42 @@ def evaluate(
         np.empty(n, int),
         np.empty((2, n), bool),
     )
-    estimator = Estimator(space if k is None else space.truncated(k), search, model)
-    for i, found in enumerate(estimator.run(read, n)):
+    for i, found in enumerate(estimator.estimate_all(read, n)):
+        assert isinstance(found, Estimate)
         rotations[i], confidence[i], nearest[i] = found.rotation, found.confidence, found.nearest
         ambiguous[i], recognized[i] = bool(found.alternatives), found.object == training.name
-        if found.translation is not None and recognized[i] and dataset.attrs["radius"]:
+        if found.translation is not None and recognized[i] and record.radius:
             translations[i] = found.center
     true = np.repeat(dataset.camera_from_object[:, :3, :3], n_lights, axis=0)
     centers = np.repeat(centers, n_lights, axis=0)
     shift = np.linalg.norm(translations - centers, axis=1) / np.linalg.norm(centers, axis=1)
     mesh = dataset.model()
     surface = np.full(n, np.nan) if mesh is None else surface_errors(mesh, true, rotations)
-    return Evaluation(true, rotations, surface, shift, confidence, ambiguous, recognized, nearest)
+    by_eigenimages = _nearest_errors(estimator.space, training, nearest, facing(centers) @ true)
+    return Evaluation(
+        *(true, rotations, surface, shift, confidence, ambiguous, recognized, nearest),
+        *(by_eigenimages, estimator.space.k, search, mesh),
+    )
+
+
+def _nearest_errors(
+    space: Eigenspace, shown: TrainingSet, rows: np.ndarray, aimed: np.ndarray
+) -> np.ndarray:
+    objects, views = (each[rows] for each in space.image_indices())
+    rotations = np.concatenate([training.aimed_rotations for training in space.objects])[views]
+    right = np.array([training.name == shown.name for training in space.objects])[objects]
+    return np.where(right, angle_between_deg(aimed, rotations), 180)
 
 
 def _shown(space: Eigenspace, dataset: Dataset, name: str | None) -> TrainingSet:
-    objects, digest = space.objects, dataset.attrs["model_hash"]
+    objects, digest = space.objects, dataset.record.model_hash
     if name is not None:
         found = [training for training in objects if training.name == name]
     elif len(objects) == 1:
         found = objects
     else:
         found = [training for training in objects if digest and training.model_hash == digest]
-        names = dataset.name, dataset.attrs["name"]
+        names = dataset.name, dataset.record.name
         found = found or [training for training in objects if training.name in names]
     if found and digest and found[0].model_hash not in (None, digest):
         warnings.warn(

@@ -7,17 +7,12 @@ import numpy as np
 
 from ...core import Lens
 from ...scenes import angle_between_deg
+from ..keyviews.appearance import HUE, OUTLINE
 from ..keyviews.keys import KeyViews
 from ..keyviews.sight import Sight
 from ..keyviews.turning import OPTICAL_AXIS, facing
-from .candidates import SAME_POSE_DEG
 from .refine import cost_of
-
-_COST_SCALE = 1.0  # a rival that costs this much more is e times less likely
-_LEAST_ODDS = 0.1  # against the best, for a pose to be listed as an alternative
-_EVEN_COST = -10.5  # which other objects reach as often as the right one fails to
-# Unlike objects can share an outline, so a closer match than this is no further evidence.
-_ANY_ROUND_THING = np.array([1e-3, 0, 0, 0])
+from .tuning import CONFIDENCE, REFINEMENT
 
 
 class Fit(NamedTuple):
@@ -26,9 +21,10 @@ class Fit(NamedTuple):
     center: np.ndarray  # (3,) the object's middle in the camera's frame
     lens: Lens
     calibrated: bool  # whether the lens was given; if not, it is aimed at the object's middle
-    cost: float
+    cost: float  # a rival that costs 1 more is e times less likely
     quality: float  # 0 to 1: whether the image shows this object at all
-    light: np.ndarray | None = None  # (3,) towards the main light, once polishing has found it
+    prior: float = 0.0  # the part of the cost that polishing cannot see: hue, and a given start
+    visible_fraction: float | None = None
 
 
 def place(
@@ -56,19 +52,27 @@ def place(
 
 def quality_of(misfits: np.ndarray) -> np.ndarray:
     """From 0 to 1: whether misfits are those of the right object, perhaps in another light."""
-    return chance(cost_of(misfits + _ANY_ROUND_THING) - _EVEN_COST)
+    floored = misfits[..., :HUE].copy()
+    floored[..., OUTLINE] += CONFIDENCE.least_outline_misfit
+    return chance(cost_of(floored) - CONFIDENCE.even_cost)
+
+
+def hue_cost_of(misfits: np.ndarray) -> np.ndarray:
+    """What hue adds to each cost (n_queries, n), beyond the least that it adds for that query."""
+    costs = cost_of(misfits) - cost_of(misfits[..., :HUE])
+    return costs - costs.min(axis=1, keepdims=True)
 
 
 def chance(excess: Any) -> Any:
     """The probability of something that costs `excess` more than its only rival."""
-    return (1 - np.tanh(excess / _COST_SCALE / 2)) / 2
+    return (1 - np.tanh(excess / 2)) / 2
 
 
 def ranked(fits: Sequence[Fit]) -> list[tuple[Fit, float]]:
     """The best fit and its distinct rivals, each with its confidence."""
     least = min(fit.cost for fit in fits)
-    kept = distinct_fits([f for f in fits if f.cost < least - _COST_SCALE * np.log(_LEAST_ODDS)])
-    odds = [np.exp((least - fit.cost) / _COST_SCALE) for fit in kept]
+    kept = distinct_fits([f for f in fits if f.cost < least - np.log(CONFIDENCE.least_odds)])
+    odds = [np.exp(least - fit.cost) for fit in kept]
     return [(fit, float(fit.quality * o / sum(odds))) for fit, o in zip(kept, odds, strict=True)]
 
 
@@ -82,4 +86,5 @@ def distinct_fits(fits: Sequence[Fit]) -> list[Fit]:
 
 
 def _same(a: Fit, b: Fit) -> bool:
-    return a.object == b.object and bool(angle_between_deg(a.rotation, b.rotation) < SAME_POSE_DEG)
+    near = angle_between_deg(a.rotation, b.rotation) < REFINEMENT.same_pose_deg
+    return a.object == b.object and bool(near)

@@ -3,22 +3,22 @@
 import numpy as np
 
 from ...core.compiling import fast
-from ..keyviews.appearance import FREQUENCIES, RINGS, SHADING
+from ..keyviews.appearance import FREQUENCIES, HUE, RINGS, SHADING
 from ..keyviews.keys import KeyViews
+from .tuning import REFINEMENT
 
-# The cost of a pose is a weighted sum of the logarithms of the layers' misfits, as if each had
-# noise of unknown strength. So a layer that the light has spoilt loses its say by itself.
-LAYER_WEIGHTS = np.array([1.5, 1.0, 1.0, 1.0])
-_PERFECT = np.array([5e-6, 5e-4, 5e-4, 1e-4])  # misfits below these mean nothing
-# Blending leaves about this much, and less near a key view, which says nothing about the pose.
-_BLENDING = np.array([5e-5, 2e-3, 3e-2, 1e-3])
 _TERMS = RINGS * FREQUENCIES
-_STIFFNESS = 0.02  # the share of a change in the mask's thickness that still counts as misfit
 
 
 def cost_of(misfits: np.ndarray) -> np.ndarray:
-    """From the share (..., 4) of the outline, edges, texture and shading left unexplained."""
-    return np.log(misfits + _BLENDING) @ LAYER_WEIGHTS
+    """From the share (..., 4 or 5) of each layer that is left unexplained."""
+    n = misfits.shape[-1]
+    return np.log(misfits + REFINEMENT.blending_misfits[:n]) @ REFINEMENT.weights[:n]
+
+
+def layer_kinds(keys: KeyViews) -> list[int]:
+    """What each plain layer of the key views is, and then shading."""
+    return [*range(SHADING), *([] if keys.hues is None else [HUE]), SHADING]
 
 
 def improve(
@@ -31,17 +31,18 @@ def improve(
     """
     flat = rotations.reshape(-1, 3, 3)
     chart = keys.chart(flat, without_nearest)
-    misfits = np.empty((len(flat), SHADING + 1))
+    misfits = np.empty((len(flat), keys.n_plain + 1))
     curvature, slope = np.zeros((len(flat), 3, 3)), np.zeros((len(flat), 3))
-    size = 4 * (keys.layers.shape[1] - SHADING) + 2
-    plain, shading = np.empty((len(flat), SHADING, 6, 6)), np.empty((len(flat), size, size))
+    size = 4 * (keys.layers.shape[1] - keys.n_plain) + 2
+    plain, shading = np.empty((len(flat), keys.n_plain, 6, 6)), np.empty((len(flat), size, size))
     known, asked = (each.reshape(*each.shape[:-3], -1) for each in (keys.layers, queries))
     _fill_grams(known, asked, chart.keys, chart.turns, chart.weights, plain, shading)
-    for layer, gram in enumerate([*plain.swapaxes(0, 1), shading]):
+    for layer, gram in zip(layer_kinds(keys), [*plain.swapaxes(0, 1), shading], strict=True):
         misfits[:, layer], own_curvature, own_slope = _fit_layer(gram)
-        say = LAYER_WEIGHTS[layer] / (misfits[:, layer, None] + _PERFECT[layer])
-        curvature += say[..., None] * own_curvature
-        slope += say * own_slope
+        floor = REFINEMENT.least_misfits[layer]
+        precision = REFINEMENT.weights[layer] / (misfits[:, layer, None] + floor)
+        curvature += precision[..., None] * own_curvature
+        slope += precision * own_slope
     free = len(keys.manifold.motions)
     steps = np.linalg.solve(curvature[:, :free, :free] + np.eye(free), slope[:, :free, None])
     if free == 3:
@@ -54,7 +55,7 @@ def _fit_layer(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One layer's misfit and normal equations, once thickness and gains are solved for."""
     gram[:, -2, -2] = 1  # a blank layer is no match
     n, thickening = gram.shape[1] // 4, gram[:, -1:, :-1]
-    give = 1 / (gram[:, -1:, -1:] * (1 + _STIFFNESS) + 1e-12)
+    give = 1 / (gram[:, -1:, -1:] * (1 + REFINEMENT.thickness_stiffness) + 1e-12)
     gram = gram[:, :-1, :-1] - give * thickening.swapaxes(1, 2) * thickening
     views, cross = gram[:, :n, :n] + 1e-7 * np.eye(n), gram[:, :n, n:]
     # Nor is a negative of the view.
@@ -83,7 +84,8 @@ def _fill_grams(
     Shading's layers count as one.
     """
     n_layers, per_query = keys.shape[1], len(plain) // len(queries)
-    n_shading = n_layers - SHADING
+    n_plain = plain.shape[1]
+    n_shading = n_layers - n_plain
     blends = np.empty((4, n_layers, 2 * _TERMS), np.float32)
     rolled = np.empty(2 * _TERMS, np.float32)
     cos, sin = np.empty(_TERMS, np.float32), np.empty(_TERMS, np.float32)
@@ -115,8 +117,8 @@ def _fill_grams(
                 m = np.float32(i % FREQUENCIES)
                 slope[i], slope[_TERMS + i] = m * blend[_TERMS + i], -m * blend[i]
         query = queries[c // per_query]
-        for first in range(SHADING + 1):
-            gram, n = (plain[c, first], 1) if first < SHADING else (shading[c], n_shading)
+        for first in range(n_plain + 1):
+            gram, n = (plain[c, first], 1) if first < n_plain else (shading[c], n_shading)
             for a in range(4 * n + 2):
                 one = blends[a // n, first + a % n] if a < 4 * n else query[a - 4 * n, first]
                 for b in range(a + 1):

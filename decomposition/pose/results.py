@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Lens
+from ...alignment.results import Box, pose_keys
+from ...core import Lens, Rigid
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +21,27 @@ class Pose:
     lens: Lens  # the given intrinsics, or else a camera like the training one, aimed at the object
     center: np.ndarray  # (3,) the middle of the object, in the frame of that camera
     radius: float  # of its bounding sphere, in the unit of `center`; 1 where no model says
+    unit: str | None  # "m", or None for the model file's own numbers
+    box_xywh: Box | None  # of the whole object with a model, else of the mask
+    visible_fraction: float | None  # needs a model
+
+    @property
+    def camera_from_object(self) -> Rigid:
+        """Its translation is NaN where that is unknown."""
+        return Rigid(
+            self.rotation, np.full(3, np.nan) if self.translation is None else self.translation
+        )
 
     def as_dict(self) -> dict[str, Any]:
-        return {
-            "object": self.object,
-            "rotation": self.rotation.tolist(),
-            "translation": None if self.translation is None else self.translation.tolist(),
-            "azimuth_deg": self.azimuth_deg,
-            "confidence": self.confidence,
-        }
+        keys = pose_keys(
+            self.object,
+            self.camera_from_object,
+            unit=self.unit,
+            box_xywh=self.box_xywh,
+            visible_fraction=self.visible_fraction,
+            confidence=self.confidence,
+        )
+        return {**keys, "azimuth_deg": self.azimuth_deg}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,3 +55,14 @@ class Estimate(Pose):
     def as_dict(self) -> dict[str, Any]:
         alternatives = [pose.as_dict() for pose in self.alternatives]
         return {"image": self.image, **super().as_dict(), "alternatives": alternatives}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An image of a batch that gave no pose."""
+
+    image: str
+    error: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"image": self.image, "error": self.error}

@@ -13,7 +13,7 @@ class TrainingPoints:
 
     def __init__(self, space: Eigenspace) -> None:
         self._space = space
-        self._origin = -space.project(np.zeros(space.mean.size, np.float32))
+        self._origin = -space.coordinates_of(np.zeros(space.mean.size, np.float32))
         # A pose's images share one factor, and a query has no such company, so under several
         # lights both are brought to unit norm here.
         self._rescale = space.normalization.mode != "none" and any(

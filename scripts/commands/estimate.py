@@ -1,10 +1,12 @@
 """`eigenpose estimate`."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import Outcome
+from .camera_arguments import add_camera_arguments, camera_from
 
 if TYPE_CHECKING:
     from ...decomposition import Estimate, Pose
@@ -27,7 +29,7 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("space", metavar="SPACE", help="an eigenspace")
-    parser.add_argument("images", metavar="IMAGE", nargs="+", help="PNG or JPEG, of any size")
+    parser.add_argument("images", metavar="IMAGE", nargs="+", help="PNG, JPEG or HEIC, of any size")
     parser.add_argument(
         "--mask",
         metavar="FILE",
@@ -35,9 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="white where the object is: once for all images, or once for each "
         "(else the alpha channel, or a dark background)",
     )
-    parser.add_argument(
-        "--intrinsics", metavar="FX,FY,CX,CY", help="the camera's, in pixels; gives the translation"
-    )
+    add_camera_arguments(parser)
     add_search_arguments(parser)
     parser.add_argument(
         "--picture",
@@ -48,32 +48,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ...decomposition import draw_pose, estimate, load_eigenspace
+    from ...alignment.drawing import picture_paths
+    from ...core import EigenposeError
+    from ...decomposition import load_eigenspace
+    from ...decomposition.pose import Failure, draw_pose, estimate
 
-    pictures = _picture_paths(args.picture, args.images) if args.picture else []
-    space = load_eigenspace(args.space)
-    options = {name: getattr(args, name) for name in ("intrinsics", "model", "search")}
-    found = estimate(space, args.images, masks=args.mask, **options)
-    for each, path in zip(found, pictures, strict=False):
-        draw_pose(space, each, each.image, path)
-    return Outcome([each.as_dict() for each in found], "\n".join(map(_describe, found)))
-
-
-def _picture_paths(target: Path, images: list[str]) -> list[Path]:
-    from ...decomposition.pose.drawing import check_picture_path
-
-    stems = [Path(image).stem for image in images]
-    if len(set(stems)) < len(stems):
-        stems = [f"{stem}-{number}" for number, stem in enumerate(stems, 1)]
-    if target.is_dir() or not target.suffix:
-        paths = [target / f"{stem}-pose.png" for stem in stems]
-    else:
-        paths = (
-            [target.with_stem(f"{target.stem}-{stem}") for stem in stems] if stems[1:] else [target]
-        )
-    for path in paths:
-        check_picture_path(path)
-    return paths
+    pictures = picture_paths(args.picture, args.images) if args.picture else []
+    camera, space = camera_from(args), load_eigenspace(args.space)
+    options = {"masks": args.mask, "camera": camera, "model": args.model, "search": args.search}
+    results, texts = estimate(space, args.images, errors="return", **options), []
+    if isinstance(results[0], Failure) and len(results) == 1 and not args.json:
+        raise EigenposeError(results[0].error)
+    for index, each in enumerate(results):
+        if isinstance(each, Failure):
+            print(f"error: {each.error}", file=sys.stderr)
+            continue
+        texts.append(_describe(each))
+        if pictures:
+            draw_pose(space, each, each.image, pictures[index])
+    data = [each.as_dict() for each in results]
+    return Outcome(data, "\n".join(texts), failed=len(texts) < len(results))
 
 
 def _describe(found: "Estimate") -> str:
@@ -84,10 +78,9 @@ def _describe(found: "Estimate") -> str:
 
 
 def _lines(pose: "Pose") -> list[str]:
-    rows = (" ".join(f"{value:7.4f}" for value in row) for row in pose.rotation)
-    lines = [f"  rotation     {' |'.join(rows)}"]
-    if pose.translation is not None:
-        lines.append(f"  translation  {' '.join(f'{value:.5g}' for value in pose.translation)}")
+    from ...alignment.results import pose_lines
+
+    lines = [f"  {line}" for line in pose_lines(pose.as_dict())]
     if pose.azimuth_deg is not None:
         lines.append(f"  azimuth      {pose.azimuth_deg:.2f} degrees")
     return lines

@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ...decomposition import evaluate, load_eigenspace
-    from ...render import open_dataset
+    from ...decomposition import evaluate
 
     options = {name: getattr(args, name) for name in ("k", "search", "model", "object")}
-    result = evaluate(load_eigenspace(args.space), open_dataset(args.dataset), **options)
-    return Outcome(result.summary(), result.describe())
+    result = evaluate(args.space, args.dataset, **options)
+    lines = [result.describe(), *([] if args.k is None else [result.describe_k()])]
+    return Outcome(result.summary(), "\n".join(lines))

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from eigenpose.decomposition import build_eigenspace, estimate, evaluate
 from eigenpose.decomposition.keyviews.charts import Manifold
-from eigenpose.decomposition.keyviews.turning import angle_about_rad, facing, turned
+from eigenpose.decomposition.keyviews.turning import angle_about_rad, facing
 from eigenpose.decomposition.pose.surface import surface_errors
 from eigenpose.render import import_images, open_dataset, render_dataset
 from eigenpose.scenes import (
@@ -53,12 +53,10 @@ def unseen():
 
 
 def test_small_turns_agree_with_scipy():
-    vectors = np.random.default_rng(0).normal(size=(20, 3)) * np.logspace(-9, 0, 20)[:, None]
-    np.testing.assert_allclose(turned(vectors), Rotation.from_rotvec(vectors).as_matrix(), 0, 1e-12)
     ray, axis = np.array([0.3, -0.5, 1.0]), np.array([0.6, 0, 0.8])
     shortest = Rotation.align_vectors([[0, 0, 1]], [ray])[0]
     np.testing.assert_allclose(facing(ray), shortest.as_matrix(), atol=1e-12)
-    assert angle_about_rad(turned(-3 * axis), axis) == pytest.approx(-3)
+    assert angle_about_rad(Rotation.from_rotvec(-3 * axis).as_matrix(), axis) == pytest.approx(-3)
 
 
 def test_the_chart_of_a_ring_is_the_natural_cubic_spline():

@@ -1,0 +1,213 @@
+"""A render against a photograph: how well they agree under the best light, and how to move.
+
+Three layers are compared: the outline that the mask gives, the shading, and the outline that the
+photograph itself shows. Each weighs by the inverse of its own misfit, so a poor mask, a strange
+light or a background like the object loses its weight by itself.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import Lens
+from ..core.resampling import blurred
+from .windows import Window
+
+MASK, SHADING, EDGE = range(3)
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    """Fitted on renders over clutter of five objects, and on LM-O's first 20 frames."""
+
+    weights: tuple[float, ...] = (2.0, 2.0, 2.0)  # of the logarithms of the layers' misfits
+    least_misfits: tuple[float, ...] = (1e-4, 1e-4, 1e-3)  # smaller ones mean nothing
+    # In RMS residuals, where a pixel counts half: beyond lie occluders, highlights and shadows.
+    outliers: tuple[float, ...] = (9.0, 3.0, 4.0)
+    hidden_depth: float = 3.0  # in median residuals: a deeper gap in the mask is an occluder
+    hidden_cost: tuple[float, float] = (1.0, 8.0)  # of any occluder, and per share that it hides
+    thickness_scale: float = 0.15  # window pixels, within which a mask is taken to be exact
+    thickness_weight: float = 0.3
+    damping: tuple[float, ...] = (1e-5,) * 6 + (0.02,)
+    lit: float = 0.3  # of the mean brightness: darker pixels may be in shadow
+    color_noise: float = 0.03  # likewise: a smaller step in colour is no edge
+
+
+TUNING = _Tuning()
+
+
+class Render(NamedTuple):
+    """The model at one pose, lit by one light."""
+
+    lens: Lens
+    center: np.ndarray  # (3,) the object's middle in the camera's frame
+    image: np.ndarray  # (y, x)
+    mask: np.ndarray  # (y, x)
+    depth: np.ndarray  # (y, x)
+    normals: np.ndarray  # (y, x, 3)
+    color: np.ndarray  # (y, x)
+
+
+class Comparison(NamedTuple):
+    cost: float
+    # (7,) a turn about the object's middle, a shift across the image, a zoom, and how much
+    # thicker still the mask is drawn, in the photograph's pixels
+    step: np.ndarray
+    light: np.ndarray  # (3,) towards the main light; any length
+    visible_fraction: float
+    misfits: np.ndarray  # (3,) of each layer
+
+
+def compare(
+    window: Window, render: Render, thickness: float | None, blur: float, edges: bool
+) -> Comparison:
+    """One Gauss-Newton step. `thickness` is how much too thick the mask is; None if there is none.
+
+    Shading is explained by the render, which has the highlights and shadows of the main light, and
+    by nine harmonics of the normal, which stand for all other light. Without `edges`, the outline
+    is taken from the mask alone.
+    """
+    hit = (render.depth > 0).astype(np.float32)
+    x, y, z = np.moveaxis(render.normals, -1, 0)
+    harmonics = np.stack([x, y, z, hit, x * y, y * z, z * x, x * x - y * y, z * z])
+    lit = np.concatenate([harmonics * (render.color * render.mask), [render.image, render.mask]])
+    relief = np.where(hit, render.depth - np.float32(render.center[2]), 0)
+    mask = render.mask * window.mask if thickness is None else window.thinned_mask(thickness)
+    # Shading is compared where both show the object, and little on the outline, which is mixed
+    # with the background.
+    shared = hit * render.mask**2
+    planes = np.stack([render.mask, mask, hit, relief, window.image * render.mask * shared])
+    smooth = blurred(planes, blur)
+    pixels = np.flatnonzero(np.maximum(smooth[0], smooth[1]) > 0.01)
+    if not (hit * mask).any():
+        return Comparison(np.inf, np.zeros(7), np.zeros(3), 0.0, np.ones(3))
+
+    def at(pictures: np.ndarray) -> np.ndarray:
+        return pictures.reshape(*pictures.shape[:-2], -1).take(pixels, axis=-1)
+
+    ours, theirs, hits, relief, wanted = at(smooth)
+    basis = at(blurred(lit * (window.mask * shared), blur))
+    cover, residuals = basis[-1], np.zeros((3, len(pixels)), np.float32)
+    residuals[MASK] = theirs - ours
+    residuals[SHADING] = wanted - _regress(basis, np.ones_like(wanted), wanted) @ basis
+    gains = _regress(basis, _robust_weights(residuals)[SHADING], wanted)
+    residuals[SHADING] = wanted - gains @ basis
+    shading, inside = blurred(np.stack([np.tensordot(gains, lit, 1), render.mask]) * shared, blur)
+    shading /= inside + 1e-4
+
+    certainty, on_outline = np.zeros_like(ours), ours * (1 - ours)
+    if edges:
+        gap, sure = at(blurred(_edge_gap(window, render.mask, mask, shading), blur))
+        residuals[EDGE], certainty = gap / (sure + 0.05), sure
+    trust = _robust_weights(residuals)
+    trust[EDGE] *= certainty
+    seen = float(certainty @ on_outline / (on_outline.sum() + 1e-6))
+    areas = np.array([theirs.sum(), cover.sum(), ours.sum() * seen]) + 1e-6
+    whole = (trust * residuals**2).sum(axis=1) / areas
+    trust[MASK] *= (in_view := _in_view(residuals[MASK], ours))
+    misfits = (trust * residuals**2).sum(axis=1) / areas
+    visible = 1 + float(residuals[MASK] @ (1 - in_view) / ours.sum())
+    weights = np.array(TUNING.weights) * (thickness is not None, 1, min(1, 2 * seen))
+    precision = trust * (weights / (misfits + TUNING.least_misfits) / areas)[:, None]
+
+    pictures = np.stack([(smooth[0] + smooth[1]) / 2, shading, smooth[0]])
+    across, down = at(np.stack(np.gradient(pictures, axis=(2, 1))))[:, :, None]
+    flow = _flow(render, pixels, relief / (hits + 1e-6))
+    jacobians = np.zeros((3, 7, len(pixels)), np.float32)
+    jacobians[:, :6] = -(across * flow[0] + down * flow[1])
+    jacobians[MASK, 6] = np.hypot(across[MASK, 0], down[MASK, 0])
+    jacobians[SHADING] *= cover
+    # The light would follow the pose.
+    jacobians[SHADING] -= _regress(basis, trust[SHADING], jacobians[SHADING].T).T @ basis
+    excess = (thickness or 0) / window.factor
+    step = _solve(jacobians, residuals, precision.astype(np.float32), excess)
+    step[6] *= window.factor
+    light = _regress(basis[:4], trust[SHADING] * (wanted > TUNING.lit * cover), wanted, 1e-3)[:3]
+    cost = _cost(whole, misfits, visible, excess) if thickness is not None else _bare_cost(misfits)
+    return Comparison(cost if areas[SHADING] > 1 else np.inf, step, light, visible, misfits)
+
+
+def _cost(whole: np.ndarray, misfits: np.ndarray, visible: float, excess: float) -> float:
+    """The cheaper of two accounts: that the mask is the whole outline, or that part is hidden."""
+    as_whole, as_hidden = np.log(np.array([whole, misfits]) + TUNING.least_misfits) * TUNING.weights
+    hiding = TUNING.hidden_cost[0] + TUNING.hidden_cost[1] * (1 - visible)
+    thick = TUNING.thickness_weight * np.log1p((excess / TUNING.thickness_scale) ** 2)
+    return float(min(as_whole[MASK], as_hidden[MASK] + hiding) + as_whole[SHADING] + thick)
+
+
+def _bare_cost(misfits: np.ndarray) -> float:
+    return float((np.log(misfits + TUNING.least_misfits) * TUNING.weights)[SHADING:].sum())
+
+
+def _edge_gap(
+    window: Window, rendered: np.ndarray, mask: np.ndarray, shading: np.ndarray
+) -> np.ndarray:
+    """(2, y, x): by how much each pixel near the rendered outline is more covered than rendered,
+    times how surely its colour tells that; and that certainty, from 0 to 1.
+
+    A pixel's colour is taken to mix those of the object and the background next to it.
+    """
+    near = blurred(rendered, 1.0)
+    inner = (near > 0.93) * mask
+    colors, sides = window.colors, np.stack([inner, near < 0.07]).astype(np.float32)
+    planes = np.concatenate([colors, [(colors**2).sum(axis=0), shading, np.ones_like(near)]])
+    sums = blurred(sides[:, None] * planes, 1.5)
+    front, back = sums[:, :-1] / (sums[:, -1:] + 1e-6)
+    scatter = sum(side[-2] - (side[:-2] ** 2).sum(axis=0) for side in (front, back))
+    # Towards the outline, the object darkens or brightens as its shading says.
+    step = front[:-2] * np.clip(shading / (np.abs(front[-1]) + 1e-3), 0.2, 2) - back[:-2]
+    contrast = (step**2).sum(axis=0)
+    share = ((colors - back[:-2]) * step).sum(axis=0) / (contrast + 1e-9)
+    sure = contrast / (contrast + 9 * np.abs(scatter) + len(colors) * TUNING.color_noise**2)
+    sure *= sums[:, -1].min(axis=0) > 0.01
+    return np.stack([sure * (np.clip(share, -0.3, 1.3) - rendered), sure])
+
+
+def _in_view(residuals: np.ndarray, rendered: np.ndarray) -> np.ndarray:
+    """Near 0 in a deep gap in the mask, which may be an occluder, and so must not pull."""
+    depth = np.abs(rendered - 0.5)
+    usual = np.median(np.abs(residuals[depth <= max(0.3, depth.min())]))
+    return 1 / (1 + (np.minimum(residuals, 0) / (TUNING.hidden_depth * usual + 0.05)) ** 4)
+
+
+def _solve(
+    jacobians: np.ndarray, residuals: np.ndarray, weights: np.ndarray, excess: float
+) -> np.ndarray:
+    """Damped, weighted least squares over all layers, which draws a slight `excess` to zero."""
+    weighted = jacobians * weights[:, None]
+    curvature = (weighted @ jacobians.swapaxes(1, 2)).sum(axis=0, dtype=float)
+    slope = (weighted @ residuals[..., None]).sum(axis=0, dtype=float)[:, 0]
+    curvature += np.diag(TUNING.damping * np.diag(curvature) + 1e-30)
+    pull = TUNING.thickness_weight / (TUNING.thickness_scale**2 + excess**2)
+    curvature[6, 6] += pull
+    slope[6] -= pull * excess
+    return np.linalg.solve(curvature, slope)
+
+
+def _regress(
+    basis: np.ndarray, weights: np.ndarray, wanted: np.ndarray, ridge: float = 1e-6
+) -> np.ndarray:
+    weighted = basis * weights
+    gram = (weighted @ basis.T).astype(float)
+    gram += (ridge * np.trace(gram[:4, :4]) + 1e-12) * np.eye(len(gram))
+    return np.linalg.solve(gram, weighted @ wanted).astype(np.float32)
+
+
+def _robust_weights(residuals: np.ndarray) -> np.ndarray:
+    squares, outliers = residuals**2, np.array(TUNING.outliers, np.float32)[:, None]
+    return 1 / (1 + squares / (outliers**2 * squares.mean(axis=1, keepdims=True) + 1e-12))
+
+
+def _flow(render: Render, pixels: np.ndarray, relief: np.ndarray) -> np.ndarray:
+    """How each pixel moves (along x and y, 6, n_pixels) with each part of a step."""
+    lens, (middle_x, middle_y, distance) = render.lens, render.center
+    u, v, _ = lens.rays(np.stack(np.divmod(pixels, lens.width)[::-1], axis=1)).T
+    depth = distance + relief.astype(float)
+    x, y, z = u * depth - middle_x, v * depth - middle_y, relief
+    one, zero = np.ones(len(u)), np.zeros(len(u))
+    flow = [
+        [-u * y, z + u * x, -y, one, zero, u * distance - middle_x],
+        [-z - v * y, v * x, x, zero, one, v * distance - middle_y],
+    ]
+    return (np.array(flow) / depth * lens.K.diagonal()[:2, None, None]).astype(np.float32)

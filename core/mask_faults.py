@@ -1,0 +1,113 @@
+"""What segmenters get wrong, judged against the photograph: stray blobs, and boxes for masks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .capture import Capture
+from .color import as_srgb
+from .errors import EigenposeError
+from .masks import bounds, numbered, outline
+
+
+@dataclass(frozen=True)
+class _Edges:
+    """When a photograph shows an edge. Set on renders over clutter, and checked on LM-O."""
+
+    reach: float = 2.5  # pixels to either side, so that a mask may be that far out
+    contrast: float = 1.5  # times the change over the same distance in the background
+    noise: float = 6.0  # sRGB levels
+    shown: float = 0.5  # share of a true part's outline with an edge; chance gives about 0.3
+    corner: float = 0.2  # share of a box's side that counts as its corner
+
+
+_EDGES = _Edges()
+
+
+def refuse_box(capture: Capture) -> None:
+    """Refuse a rectangular mask, unless the photograph shows the object's corners there."""
+    if capture.mask is None:
+        return
+    rows, columns = bounds(capture.mask)
+    inside = capture.mask[rows, columns]
+    if min(inside.shape) < 6 or inside[1:-1, 1:-1].min() < 0.5:
+        return
+    left, top, right, bottom = columns.start, rows.start, columns.stop - 1, rows.stop - 1
+    ends = np.linspace(0, _EDGES.corner, 12)
+    along = np.concatenate([ends, 1 - ends])[:, None]
+    sides = [
+        ((left, top), (right, top), (0, -1), top > 0),
+        ((left, bottom), (right, bottom), (0, 1), bottom < capture.shape[0] - 1),
+        ((left, top), (left, bottom), (-1, 0), left > 0),
+        ((right, top), (right, bottom), (1, 0), right < capture.shape[1] - 1),
+    ]
+    shown = [
+        _has_edge(capture, along * a + (1 - along) * b, np.array(normal), 1.5)
+        for a, b, normal, in_frame in sides
+        if in_frame
+    ]
+    if shown and np.mean(shown) < _EDGES.shown:
+        raise EigenposeError(
+            f"The mask of {capture.name} is a box, and the image shows no such outline. Give the "
+            "object's silhouette, or use `eigenpose detect --box`."
+        )
+
+
+class MaskParts:
+    """The connected parts of a capture's mask, numbered from 1 by falling area."""
+
+    def __init__(self, capture: Capture, mask: np.ndarray) -> None:
+        self._capture, self._mask, self.box = capture, mask, bounds(mask)
+        numbers = numbered(mask[self.box] > 0, np.ones((3, 3)))
+        areas = np.bincount(numbers.ravel(), mask[self.box].ravel())[1:]
+        order = np.argsort(-areas, kind="stable")
+        self.areas: np.ndarray = areas[order]
+        self.numbers: np.ndarray = np.append(0, np.argsort(order) + 1)[numbers]  # within `box`
+
+    def __len__(self) -> int:
+        return len(self.areas)
+
+    def only(self, kept: np.ndarray) -> np.ndarray:
+        """The mask with only the parts for which `kept` is true."""
+        mask = self._mask.copy()
+        mask[self.box] *= np.append(False, kept)[self.numbers]
+        return mask
+
+    @cached_property
+    def shown(self) -> np.ndarray:
+        """For each part, whether the photograph has an edge round it. One at least is true."""
+        inside = np.pad(self.numbers > 0, 2)
+        y, x = np.nonzero(outline(inside))
+        steps = np.stack(np.meshgrid(*[np.arange(-2, 3)] * 2), axis=-1).reshape(-1, 2)
+        outward = -(inside[y[:, None] + steps[:, 1], x[:, None] + steps[:, 0]] @ steps)
+        outward = np.where(outward.any(axis=1, keepdims=True), outward, (1, 1))
+        points = np.column_stack([x + self.box[1].start, y + self.box[0].start]) - 2
+        reach = _EDGES.reach * max(1, self.areas[0] ** 0.5 / 150)
+        edges = _has_edge(self._capture, points, outward / np.hypot(*outward.T)[:, None], reach)
+        part = self.numbers[y - 2, x - 2] - 1
+        shown = np.bincount(part, edges) >= _EDGES.shown * np.bincount(part)
+        shown[0] |= self.areas[shown].sum() < self.areas[0] / 2
+        return shown
+
+    def gaps(self) -> np.ndarray:
+        """How far each part is from the largest, in pixels."""
+        from scipy import ndimage
+
+        distances = ndimage.distance_transform_edt(self.numbers != 1)
+        return np.asarray(ndimage.minimum(distances, self.numbers, 1 + np.arange(len(self))))
+
+
+def _has_edge(
+    capture: Capture, points: np.ndarray, outward: np.ndarray, reach: float
+) -> np.ndarray:
+    def colors(distance: float) -> np.ndarray:
+        x, y = np.rint(points + distance * outward).astype(int).T
+        height, width = capture.shape
+        values = as_srgb(capture.pixels[y.clip(0, height - 1), x.clip(0, width - 1)])
+        return values.reshape(len(points), -1).astype(np.float32)
+
+    outside = colors(reach)
+    step = np.maximum(*(np.abs(colors(depth) - outside).max(axis=1) for depth in (0, -reach)))
+    usual = np.abs(colors(3 * reach) - outside).max(axis=1)
+    return step > _EDGES.contrast * usual + _EDGES.noise

@@ -1,0 +1,54 @@
+"""The ways in which a capture's mask may be read."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core import Capture, EigenposeError
+from ...core.mask_faults import MaskParts, refuse_box
+from ...core.photographs import Photograph, cut_out
+from .tuning import CONFIDENCE
+
+_FEWEST_PIXELS = 12
+_MOST_PARTS = 4  # that are tried alone, and left out, one by one
+_SLIGHT = 0.003  # share of the area that is not worth another reading
+_SMALLEST = 0.2  # share of the area that a reading must keep
+
+
+class Reading(NamedTuple):
+    capture: Capture  # with the mask so read
+    photograph: Photograph
+    prior: float = 0.0  # added to its costs
+
+
+def readings_of(capture: Capture) -> list[Reading]:
+    """The likeliest first. A part of a mask may be a stray blob or the object's own, and whether
+    the rest fits better without it is the surest test."""
+    photograph = cut_out(capture)
+    if capture.is_cut_out:
+        return [Reading(capture, photograph)]
+    if (area := np.count_nonzero(photograph.mask)) < _FEWEST_PIXELS:
+        raise EigenposeError(
+            f"The object in {capture.name} covers only {area} pixels; photograph it from closer."
+        )
+    if capture.mask is None:
+        return [Reading(replace(capture, mask=photograph.mask), photograph)]
+    refuse_box(capture)
+    parts = MaskParts(capture, photograph.mask)
+    if len(parts) == 1:
+        return [Reading(capture, photograph)]
+    singly = np.eye(min(len(parts), _MOST_PARTS), len(parts), dtype=bool)
+    shares, choices = parts.areas / parts.areas.sum(), [parts.shown]
+    for kept in [np.ones(len(parts), bool), *singly, *~singly]:
+        if shares @ kept > _SMALLEST and all(shares @ (kept ^ each) > _SLIGHT for each in choices):
+            choices.append(kept)
+    readings = []
+    for index, kept in enumerate(choices):
+        mask = parts.only(kept)
+        image = photograph.image * (mask > 0).reshape(
+            *mask.shape, *[1] * (photograph.image.ndim - 2)
+        )
+        prior = CONFIDENCE.reading_cost if index else 0.0
+        readings.append(Reading(replace(capture, mask=mask), Photograph(image, mask), prior))
+    return readings

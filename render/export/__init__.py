@@ -6,26 +6,24 @@ import uuid
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core import EigenposeError
 from ...core.replacing import files_in
 from ...scenes.readers import metres_per
-from ..dataset import Dataset, open_dataset
+from ..dataset import Dataset
+from ..generating import GeneratedDataset, open_dataset
 from .backgrounds import Backgrounds
 from .folder import export_folder
 from .scenes import Scenes
 from .views import Views
-
-if TYPE_CHECKING:
-    from ..generating import GeneratedDataset
 
 FORMATS = ("png", "bop", "nerf", "coco", "yolo")
 _REVISION = 1  # raise it when a format's files change, so that no draft of the old ones goes on
 
 
 def export_dataset(
-    dataset: "Dataset | GeneratedDataset | str | Path",
+    dataset: Dataset | GeneratedDataset | str | Path,
     folder: str | Path,
     format: str = "png",
     *,

@@ -115,7 +115,9 @@ class _Writer:
             n_visible, n_full = int(labels.pixels_visible[i]), int(labels.pixels_full[i])
             pictures[f"mask/{{}}_{i:06}"] = png = _mask_png(full)
             unhidden = n_visible == labels.pixels_in_frame[i]
-            pictures[f"mask_visib/{{}}_{i:06}"] = png if unhidden else _mask_png(frame.visible_masks[i])
+            pictures[f"mask_visib/{{}}_{i:06}"] = (
+                png if unhidden else _mask_png(frame.visible_masks[i])
+            )
             truths.append(_pose(poses[i], "m2c") | {"obj_id": int(labels.object_id[i])})
             infos.append(
                 {

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core import Lens
 from ...scenes import Model
 from ..dataset.contents import chunk_slices
+from ..generating import GeneratedDataset
 from .source import Frame, PosedFrame
-
-if TYPE_CHECKING:
-    from ..generating import GeneratedDataset
 
 _IMAGES_PER_TASK = 4
 
@@ -21,7 +18,7 @@ _IMAGES_PER_TASK = 4
 class Scenes:
     """The `Source` of a generated dataset. A task is a run of images."""
 
-    dataset: "GeneratedDataset"
+    dataset: GeneratedDataset
     metres_per_unit: float | None
 
     @property
@@ -63,7 +60,7 @@ class Scenes:
         return self.dataset.model(object_id)
 
     def textured_model(self, object_id: int) -> Model:
-        return self.dataset.original_model(object_id) or self.model(object_id)
+        return self.model(object_id)
 
     def farthest(self) -> float:
         models = map(self.model, self.classes)

@@ -1,6 +1,7 @@
 """From a scene to a dataset."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,8 @@ class Renderer:
                         f"A Dask worker has drawing version {kind.drawing_version}, and this run "
                         f"has {self._drawing_version}; install the same eigenpose everywhere."
                     )
-                self._engine = kind(self.scene)
+                ambient = self.scene.ambient / self.scene.lighting.exposure  # which it must not dim
+                self._engine = kind(replace(self.scene, ambient=ambient))
             return self._engine
 
     def close(self) -> None:
@@ -57,6 +59,8 @@ class Renderer:
         else:
             lights = scene.lighting.in_object_frame(poses[:, :3, :3], views)
             images, mask = engine.shoot(Shots(scene.lens, poses, lights, scene.samples))
+        if (exposure := scene.lighting.exposure) != 1:
+            images = images * np.float32(exposure)
         arrays = {"images": images if scene.color else images[..., 0], "mask": mask}
         if scene.passes:
             geometry = engine.geometry(scene.lens, poses)

@@ -36,6 +36,11 @@ class Lighting:
         return self.per_view is None and not self.directions[:, self.on_camera, :2].any()
 
     @property
+    def exposure(self) -> float:
+        """A factor on the images. Lights that all face the object would together overexpose it."""
+        return 1.0 if self.per_view is None else 1 / len(self.on_camera)
+
+    @property
     def fixed_spec(self) -> str:
         """A spec of the first image's lights that does not depend on the seed."""
         terms = [

@@ -112,7 +112,9 @@ def own_lens(values: Mapping[str, Any], default_size: tuple[int, int]) -> Lens |
     try:
         return calibration.lens(size[0], size[-1], "the render")
     except EigenposeError as error:
-        raise EigenposeError(f"{error}\nOr give the --size that the camera has.") from None
+        raise EigenposeError(
+            f"{error}\nTo render at the camera's own size, give it as --size WxH."
+        ) from None
 
 
 def _camera(values: Mapping[str, Any]) -> Camera:

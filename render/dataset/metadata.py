@@ -107,7 +107,8 @@ def write_skeleton(root: Path, contents: Contents) -> list[str]:
             array.write(0, values)
             continue
         near = values.dtype.kind == "f" and np.allclose(stored, values, equal_nan=True)
-        if not (near or np.array_equal(stored, values)):
+        # A group is a copy of a model, for which the scene's hash of that model vouches.
+        if "/" not in name and not (near or np.array_equal(stored, values)):
             changed.append(name)
     return changed
 

@@ -163,6 +163,12 @@ def test_another_drawing_version_opens_a_dataset_but_does_not_add_to_it(cli, pat
     assert open_dataset(path).record.versions["drawing"] == str(old + 1)
 
 
+def test_chunks_are_not_added_under_other_poses_than_those_stored(cli, path):
+    zarr.open_array(path / "camera_from_object", mode="r+")[0, 0, 3] = 7
+    (path / "images/c.1.0.0.0").unlink()
+    assert "its camera_from_object has other values" in cli(*WORDS, path).err
+
+
 def test_a_worker_that_draws_differently_refuses_its_tasks(monkeypatch):
     sent = pickle.dumps(Renderer(make_scene("sample:bracket", views="ring:1", size=8)))
     monkeypatch.setattr(DirectEngine, "drawing_version", DirectEngine.drawing_version + 1)

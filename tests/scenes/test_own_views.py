@@ -176,15 +176,18 @@ def test_a_length_may_carry_a_unit(text, lengths):
 def test_each_view_is_lit_by_its_own_stored_lights(bracket, monkeypatch):
     monkeypatch.setattr("eigenpose.render.dataset.layout._CHUNK_VALUES", 3 * 24 * 24)
     options = dict(size=24, lights_frame="camera")
-    scene = make_scene(bracket, views="roll:8", lights="random:2", lights_per_view=True, **options)
+    own = dict(lights="random:2", lights_per_view=True, ambient=0.1)
+    scene = make_scene(bracket, views="roll:8", **own, **options)
     dataset = render_dataset(scene)
     lights = dataset.read("view_lights")[:, 0]
     assert len(np.unique(lights.reshape(-1, 3), axis=0)) == 16 and (lights[..., 2] < 0).all()
     for view in (1, 7):
         spec = "+".join("dir:{},{},{}".format(*light) for light in lights[view])
-        alone = make_scene(bracket, poses=dataset.camera_from_object[view], lights=spec, **options)
+        alone = make_scene(
+            bracket, poses=dataset.camera_from_object[view], lights=spec, ambient=0.2, **options
+        )
         np.testing.assert_allclose(
-            render_dataset(alone)[0]["image"], dataset[view]["image"], atol=2e-3
+            render_dataset(alone)[0]["image"] / 2, dataset[view]["image"], atol=2e-3
         )
 
 
@@ -193,7 +196,7 @@ def test_the_example_for_a_detector_lights_the_object():
     options |= dict(views="random:12", ambient=0, passes=(), samples=1)
     dataset = render_dataset(make_scene(models[0], **options))
     brightness = dataset.read("images")[:, 0].max(axis=-1)[dataset.read("mask") == 1]
-    assert (brightness == 0).mean() < 0.1
+    assert (brightness == 0).mean() < 0.1 and (brightness > 1).mean() < 0.1
 
 
 def test_the_models_of_a_folder_get_their_own_random_views_and_share_their_lights(cli, tmp_path):

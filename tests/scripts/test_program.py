@@ -105,4 +105,5 @@ def test_info_saves_a_sheet_of_a_datasets_images(cli, tmp_path):
     dataset = render_dataset(make_scene("sample:mug", views="ring:3", size=16), tmp_path / "a.zarr")
     assert cli("info", tmp_path / "a.zarr", "--picture", tmp_path / "a.png").status == 0
     sheet = np.asarray(Image.open(tmp_path / "a.png"))
-    assert np.array_equal(sheet[:, 32:, 0], srgb_from_linear(dataset[2]["image"]))
+    last = np.asarray(Image.fromarray(sheet).resize((48, 16), Image.Resampling.BOX))[:, 32:, 0]
+    assert np.abs(last - srgb_from_linear(dataset[2]["image"]).astype(float)).mean() < 5

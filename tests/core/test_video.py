@@ -76,15 +76,15 @@ def test_a_folder_is_read_in_natural_order_with_its_depth(tmp_path):
     seen = [(time_s, each.srgb[-1, -1, 0], each.depth[0, 0]) for time_s, each in frames]
     np.testing.assert_allclose(seen, [(0, 45, 0.1), (0.1, 50, 0.2), (0.2, 90, 1)], rtol=1e-6)
     (tmp_path / "depth/002.png").unlink()
-    with pytest.raises(EigenposeError, match="3 frames .* 2 depth"):
+    with pytest.raises(EigenposeError, match=r"3 frames .* 2 depth"):
         Footage(tmp_path / "rgb", depth=tmp_path / "depth")
 
 
 def test_what_is_no_video_is_named(tmp_path):
     (tmp_path / "notes.mp4").write_text("not a video")
-    with pytest.raises(EigenposeError, match="notes.mp4 cannot be read as a video"):
+    with pytest.raises(EigenposeError, match=r"notes.mp4 cannot be read as a video"):
         Footage(tmp_path / "notes.mp4")
-    with pytest.raises(EigenposeError, match="gone.mp4 does not exist"):
+    with pytest.raises(EigenposeError, match=r"gone.mp4 does not exist"):
         Footage(tmp_path / "gone.mp4")
 
 

@@ -57,7 +57,7 @@ class Channel(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Parameter:
-    """A material parameter from 0 to 1 over the faces: a factor, times the face's map if any."""
+    """A material parameter over the faces: a factor, times the face's map if any."""
 
     factors: np.ndarray  # (n_faces,) float32, NaN where the file gives none
     uv: np.ndarray | None = None  # (n_faces, 3 corners, 2)
@@ -100,8 +100,10 @@ class Model:
     path: Path | None = None
     scale: float = 1.0  # `vertices` are the numbers in the file times this
     source: str | None = None  # for `load_model` to read it again: an absolute path, or a sample
-    roughness: Parameter | None = None  # perceptual, as in glTF: the slope alpha is its square
-    metalness: Parameter | None = None
+    roughness: Parameter | None = None  # 0 to 1, as in glTF: the slope alpha is its square
+    metalness: Parameter | None = None  # 0 to 1
+    coverage: Parameter | None = None  # `load_model` cuts away where it is under 0.5, leaving None
+    cut: bool = False  # whether it has; `vertices` then still span the shape before the cut
 
     default_engine: ClassVar[str] = "direct"
 

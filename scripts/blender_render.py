@@ -1,22 +1,20 @@
-"""`eigenpose render` inside Blender, of the open scene unless a model is named.
+"""eigenpose inside Blender: `render`, of the open scene unless a model is named, or any command.
 
 blender --background part.blend --python blender_render.py -- --views healpix:8 -o out.zarr
+blender --background --python blender_render.py -- generate parts/ -o scenes.zarr --images 100
 """
 
 import argparse
 import sys
 import traceback
-import types
-from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 
 def _run(args: argparse.Namespace) -> Any:
-    from ..core import EigenposeError
-    from ..scenes.blender import read_open_scene, read_with_blender
+    from ..scenes.blender.reading import read_in_blender
     from ..scenes.scene_file import read_scene_file
     from .commands import render
 
@@ -25,26 +23,24 @@ def _run(args: argparse.Namespace) -> Any:
         if not models:  # settings alone, which then apply to the open scene
             flags = {name: value for name, value in vars(args).items() if value is not None}
             vars(args).update(options | flags, model=None)
-    if args.model is None:
-        args.model = read_open_scene(args.objects, args.collection)
-    elif args.objects or args.collection:
-        if Path(args.model).suffix.lower() != ".blend":
-            raise EigenposeError(
-                f"--objects and --collection choose from a Blender scene, not from {args.model}."
-            )
-        args.model = read_with_blender(args.model, args.objects, args.collection)
+    args.model = read_in_blender(args.model, args.objects, args.collection)
     return render.run(args)
 
 
-def main(argv: Sequence[str]) -> int:
+def main(argv: list[str]) -> int:
     from ..scenes.blender.process import allow_clean_exit
-    from .cli import Parser, execute
+    from . import cli
     from .commands import render
 
     allow_clean_exit()
-    parser = Parser(
+    if argv[:1] == ["render"]:
+        argv = argv[1:]
+    elif argv and argv[0] in cli.COMMANDS:
+        return cli.main(argv)
+    parser = cli.Parser(
         prog="blender --background --python blender_render.py --",
-        description="Render the open scene, or MODEL, into a dataset.",
+        description="Render the open scene, or MODEL, into a dataset. "
+        "To run another eigenpose command, such as generate, begin with its name.",
     )
     render.add_arguments(parser, model_required=False)
     parser.add_argument(
@@ -57,15 +53,15 @@ def main(argv: Sequence[str]) -> int:
     )
     parser.add_argument("--collection", metavar="NAME", help="only this collection")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    return execute(_run, parser.parse_args(argv))
+    return cli.execute(_run, parser.parse_args(argv))
 
 
 def _as_a_script() -> int:
     """Run the copy of eigenpose that this file is in, with the libraries that are at hand."""
-    with suppress(ImportError):
-        import_module("eigenpose")  # the copy from blender-install puts its libraries on the path
-    package = sys.modules["eigenpose"] = types.ModuleType("eigenpose")
-    package.__path__ = [str(Path(__file__).resolve().parents[1])]
+    installed = find_spec("eigenpose")  # the copy from blender-install holds the libraries
+    folders = (installed and installed.submodule_search_locations) or []
+    libraries = [path for folder in folders for path in Path(folder).glob("_libraries")]
+    sys.path[:0] = map(str, [Path(__file__).with_name("checkout"), *libraries])
     if "--" in sys.argv:
         argv = sys.argv[sys.argv.index("--") + 1 :]
     else:

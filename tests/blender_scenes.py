@@ -138,3 +138,17 @@ def save(path, builder, *args):
         bpy.ops.wm.save_as_mainfile(filepath=path)
     else:
         bpy.ops.wm.usd_export(filepath=path)
+
+
+def washer(image, fbx):
+    """A metal plate that an image's alpha cuts out, also exported to `fbx`."""
+    bpy.ops.mesh.primitive_plane_add()
+    material = bpy.data.materials.new("washer")
+    material.use_nodes = True
+    bpy.context.object.data.materials.append(material)
+    tree = material.node_tree
+    inputs, texture = tree.nodes["Principled BSDF"].inputs, tree.nodes.new("ShaderNodeTexImage")
+    inputs["Roughness"].default_value, inputs["Metallic"].default_value = 0.25, 0.75
+    texture.image = bpy.data.images.load(image)
+    tree.links.new(texture.outputs["Alpha"], inputs["Alpha"])
+    bpy.ops.export_scene.fbx(filepath=fbx, axis_forward="Y", axis_up="Z")

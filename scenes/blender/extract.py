@@ -1,6 +1,7 @@
 """The helper Blender's side of reading: from a file to a Model."""
 
 from dataclasses import fields, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,17 +9,20 @@ import numpy as np
 from ...core import EigenposeError
 from ...core.color import DEFAULT_COLOR
 from ...core.limits import MAX_TRIANGLES, check_limit
-from ..model import Model, Wrap
+from ..model import Channel, Model, Wrap
+from ..readers.assembly import Finish, blended, joined_parameters, share, with_parameters
+from ..readers.textures import stencil
 from .api import bpy
 from .baking import bake
 from .evaluating import evaluate
 from .importing import open_file
-from .library import displaces, fingerprint, settle_images, values, write_library
+from .library import displacements, fingerprint, settle_images, values, write_library
 from .native import BlenderModel, Instance, NativeScene
-from .paint import Computed, Paint, image_texture, read_paint
+from .paint import Computed, Paint, image_channel, image_texture, read_number, read_paint
 from .reading import Request
 
 _MOST_BAKED_SIDE = 1024  # texels across a mesh as large as the whole model
+_SOCKETS = {"roughness": "Roughness", "metalness": "Metallic", "coverage": "Alpha"}
 
 
 class _Part(NamedTuple):
@@ -80,8 +84,8 @@ class _Document:
             self.frame,
             world_from_unit,
             points.astype(np.float32),
-            displaces(meshes),
             fingerprint(meshes, colors),
+            displacements(meshes),
         )
 
     def paints(self, instance: Instance) -> list[Paint]:
@@ -135,7 +139,7 @@ def _corner_uv(mesh: Any, part: _Part, paint: Paint) -> np.ndarray:
 
 
 def _colored(
-    mesh: Any, part: _Part, paints: list[Paint], textures: dict[tuple[Any, Wrap], int]
+    mesh: Any, part: _Part, paints: list[Paint], textures: dict[tuple[Any, Wrap, bool], int]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A mesh's corner colours, texture coordinates and texture numbers. Adds to `textures`."""
     count = len(part.faces)
@@ -150,8 +154,36 @@ def _colored(
             )[own]
         if paint.image:
             uv[own] = _corner_uv(mesh, part, paint)[own]
-            texture_ids[own] = textures.setdefault((paint.image, paint.wrap), len(textures))
+            key = paint.image, paint.wrap, paint.nearest
+            texture_ids[own] = textures.setdefault(key, len(textures))
     return colors, uv, texture_ids
+
+
+def _parameters(document: _Document) -> dict[str, Any]:
+    """The roughness, metalness and coverage of all the instances."""
+    channel_of, stencil_of = cache(image_channel), cache(stencil)
+
+    def finish(mesh: Any, part: _Part, material: Any) -> Finish:
+        settings: dict[str, Any] = {}
+        for name, socket in _SOCKETS.items():
+            if paint := read_number(material, socket):
+                channel: Channel | None = None
+                if paint.image:
+                    channel = channel_of(paint.image, paint.wrap, paint.nearest, paint.channel)
+                uv = _corner_uv(mesh, part, paint) if channel else None
+                if name == "coverage":
+                    settings[name] = blended(paint.factor, channel and stencil_of(channel), uv=uv)
+                else:
+                    settings[name] = share(paint.factor, channel, uv=uv)
+        return Finish(**settings)
+
+    meshes = {}
+    for name, mesh in document.meshes.items():
+        part = document.parts[name]
+        finishes = [finish(mesh, part, material) for material in mesh.materials or [None]]
+        meshes[name] = with_parameters(Model(part.vertices, part.faces), finishes, part.slots)
+    placed = [(meshes[each.mesh], each.world_from_mesh[None]) for each in document.instances]
+    return joined_parameters(placed, mirrored_order=[0, 2, 1])
 
 
 def read_native(request: Request) -> NativeScene:
@@ -162,6 +194,7 @@ def read_model(request: Request) -> Model:
     document = _Document(request)
     # Before the colours are read, since baking them alters the materials.
     native = document.native() if request.file.suffix.lower() == ".blend" else None
+    parameters = _parameters(document)
     textures, colored, rows = {}, {}, []
     for instance in document.instances:
         name, order = instance.mesh, _corner_order(instance)
@@ -171,7 +204,7 @@ def read_model(request: Request) -> Model:
         colors, uv, texture_ids = colored[name]
         rows.append((colors[:, order], uv[:, order], texture_ids))
     colors, uv, texture_ids = (np.concatenate(column) for column in zip(*rows, strict=True))
-    model = replace(document.shape, colors=colors)
+    model = replace(document.shape, colors=colors, **parameters)
     if textures:
         images = tuple(image_texture(*key) for key in textures)
         model = replace(model, uv=uv, texture_ids=texture_ids, textures=images)

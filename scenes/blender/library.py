@@ -119,8 +119,8 @@ def fingerprint(meshes: list[Any], object_colors: list[tuple[float, ...]]) -> st
     return sha.hexdigest()
 
 
-def displaces(meshes: list[Any]) -> bool:
-    """Whether a material moves the surface away from the mesh."""
+def displacements(meshes: list[Any]) -> tuple[str, ...]:
+    """How each material applies its displacement."""
     materials = (material for mesh in meshes for material in mesh.materials if material)
     owners = (m if hasattr(m, "displacement_method") else m.cycles for m in materials)
-    return any(owner.displacement_method != "BUMP" for owner in owners)
+    return tuple(owner.displacement_method for owner in owners)

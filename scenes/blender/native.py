@@ -25,8 +25,20 @@ class NativeScene:
     frame: int  # at which animated materials are evaluated
     world_from_unit: np.ndarray  # (4, 4): from the model's bounding sphere as the unit sphere
     points: np.ndarray  # (n, 3): the vertices, in the unit sphere
-    displaced: bool  # whether a material moves the surface away from them
     fingerprint: str  # of the materials; the library's bytes differ each time it is written
+    displacements: tuple[str, ...]  # each material's method
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 of all that Cycles is given besides the shape."""
+        placed = [instance.world_from_mesh.round(6).tolist() for instance in self.instances]
+        settings = self.fingerprint, placed, self.frame, self.displacements
+        return hashlib.sha256(repr(settings).encode()).hexdigest()
+
+    @property
+    def displaced(self) -> bool:
+        """Whether a material moves the surface away from the vertices."""
+        return any(method != "BUMP" for method in self.displacements)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,12 @@
-"""The base colour of Blender materials, where it is simple enough to read off their nodes."""
+"""What Blender materials look like, where that is simple enough to read off their nodes."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.color import srgb_from_linear
+from ...core.color import linear_from_srgb, srgb_from_linear
 from ...core.limits import MAX_TEXTURE_SIDE, check_limit
-from ..model import Texture, Wrap
+from ..model import Channel, Texture, Wrap
 from .api import bpy, mathutils
 
 _WRAPS: dict[str, Wrap] = {"REPEAT": "repeat", "EXTEND": "clamp", "MIRROR": "mirror"}
@@ -21,6 +21,8 @@ class Paint(NamedTuple):
     wrap: Wrap = "repeat"
     uv_map: str = ""
     mapping: Any = None  # (4, 4), applied to the texture coordinates
+    nearest: bool = False
+    channel: int = 0  # for a single number: the image's channel, 3 for its alpha
 
 
 class Computed(Exception):
@@ -65,11 +67,48 @@ def _color(socket: Any) -> Paint:
         return Paint(link.from_socket.default_value[:3])
     if node.type == "VERTEX_COLOR":
         return Paint(attribute=node.layer_name)
+    return _image(node)
+
+
+def _image(node: Any) -> Paint:
     plain = node.type == "TEX_IMAGE" and node.image and node.image.source != "TILED"
     if plain and node.projection == "FLAT" and node.extension in _WRAPS:
-        wrap = _WRAPS[node.extension]
-        return Paint(image=node.image, wrap=wrap, **_coordinates(node.inputs[0]))
+        wrap, nearest = _WRAPS[node.extension], node.interpolation == "Closest"
+        return Paint(image=node.image, wrap=wrap, nearest=nearest, **_coordinates(node.inputs[0]))
     raise Computed
+
+
+def _number(socket: Any) -> Paint:
+    link = _link(socket)
+    if link is None or link.from_node.type == "VALUE":
+        return Paint(float((link.from_socket if link else socket).default_value))
+    node, output = link.from_node, list(link.from_node.outputs).index(link.from_socket)
+    if node.mute:
+        raise Computed
+    if node.type in ("SEPARATE_COLOR", "SEPRGB") and getattr(node, "mode", "RGB") == "RGB":
+        if not (source := _link(node.inputs[0])):
+            raise Computed
+        return _image(source.from_node)._replace(factor=1.0, channel=output)
+    if node.type == "MATH" and node.operation == "MULTIPLY":
+        plain, other = sorted(map(_number, node.inputs[:2]), key=lambda each: bool(each.image))
+        if plain.image:
+            raise Computed
+        return other._replace(factor=plain.factor * other.factor)
+    return _image(node)._replace(factor=1.0, channel=3 * output)
+
+
+def read_number(material: Any, name: str) -> Paint | None:
+    """An input of a material's Principled BSDF, such as "Roughness"; None if it is computed."""
+    shader = material and surface_socket(material)
+    link = shader and _link(shader)
+    if link and link.from_node.type == "BSDF_TRANSPARENT" and name == "Alpha":
+        return Paint(0.0)
+    if not link or link.from_node.type != "BSDF_PRINCIPLED":
+        return None
+    try:
+        return _number(link.from_node.inputs[name])
+    except Computed:
+        return None
 
 
 def surface_socket(material: Any) -> Any:
@@ -100,12 +139,26 @@ def read_paint(material: Any) -> Paint:
     return _color(socket)
 
 
-def image_texture(image: Any, wrap: Wrap) -> Texture:
+def _pixels(image: Any) -> np.ndarray:
     width, height = image.size
     check_limit(f"pixels a side in {image.name}", max(width, height), MAX_TEXTURE_SIDE)
     pixels = np.empty((height, width, image.channels), np.float32)
     image.pixels.foreach_get(pixels.ravel())
-    rgb = np.broadcast_to(pixels[::-1, :, :3], (height, width, 3))
+    return pixels[::-1]
+
+
+def image_texture(image: Any, wrap: Wrap, nearest: bool) -> Texture:
+    pixels = _pixels(image)
+    rgb = np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))
     encoded = not image.is_float and image.colorspace_settings.name == "sRGB"
     srgb = (rgb * 255 + 0.5).astype(np.uint8) if encoded else srgb_from_linear(rgb)
-    return Texture(srgb, (wrap, wrap))
+    return Texture(srgb, (wrap, wrap), nearest)
+
+
+def image_channel(image: Any, wrap: Wrap, nearest: bool, channel: int) -> Channel:
+    pixels = _pixels(image)
+    values = pixels[..., min(channel, image.channels - 1), None]
+    if channel < 3 and not image.is_float and image.colorspace_settings.name == "sRGB":
+        values = linear_from_srgb(values)
+    levels = (values.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+    return Channel(Texture(levels.repeat(3, axis=2), (wrap, wrap), nearest), 0)

@@ -1,7 +1,7 @@
 """Model files in, one reader per format."""
 
+import codecs
 import importlib
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from ...core import EigenposeError
 from ..model import Model
 from ..samples import PREFIX, sample_model
 from .assembly import check_triangles, in_metres
+from .cutouts import cut_out
+from .strays import check_strays
 from .textures import warn
 
 # Each names a module here with `read(path)`, imported when a file needs it.
@@ -65,8 +67,10 @@ def _reader_for(path: Path) -> str:
 
 def _cause(path: Path, error: Exception) -> str:
     with path.open("rb") as file:
-        if re.search(rb"\s-?\d+,\d\S*[ \t]+-?\d+,\d", file.read(4096)):
-            return "its numbers have decimal commas, not points"
+        if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            return "its text is in UTF-16, not UTF-8"
+    if isinstance(error, EOFError):
+        return "it is truncated"
     said = " ".join(str(error).split())[:200]
     return said if type(error) is ValueError else f"it is truncated or damaged ({said})"
 
@@ -82,14 +86,14 @@ def _read(path: Path) -> Model:
         read = importlib.import_module(f".{reader}", __name__).read
     try:
         with np.errstate(all="ignore"):  # NaN is refused by name afterwards
-            return read(path)
+            return cut_out(read(path), path)
     except EigenposeError:
         raise
-    except EOFError as error:
-        raise EigenposeError(f"{path} is truncated; copy or export it again.") from error
     except Exception as error:  # each library has its own exceptions for a damaged file
         kind, cause = path.suffix[1:].upper(), _cause(path, error)
-        raise EigenposeError(f"{path} is not valid {kind}: {cause}. Export it again.") from error
+        raise EigenposeError(
+            f"{path} is not valid {kind}: {cause}. Copy or export it again."
+        ) from error
 
 
 def _has_area(model: Model) -> bool:
@@ -132,4 +136,6 @@ def load_model(source: Model | str | Path, unit: str | None = None, up: str | No
         model = in_metres(model, metres)
     model = replace(model, up=up) if up else model
     _check(model)
+    if not isinstance(source, Model):
+        check_strays(model, Path(source))
     return model

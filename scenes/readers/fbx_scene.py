@@ -2,23 +2,28 @@
 
 import codecs
 import gc
-import os
-import pickle
-import sys
-import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import ufbx
 
-from ...core import EigenposeWarning
 from ...core.color import linear_from_srgb
 from ..model import Model, Wrap
-from .assembly import Finish, assemble, check_triangles, in_metres, painted
+from .assembly import (
+    Finish,
+    Setting,
+    assemble,
+    blended,
+    check_triangles,
+    in_metres,
+    painted,
+    share,
+    unless_all_transparent,
+)
 from .polygons import triangulate
-from .textures import Textures
+from .textures import Sampled, Textures
 
 _BLENDER = (ufbx.Exporter.BLENDER_BINARY, ufbx.Exporter.BLENDER_ASCII)
 _WRAPS: dict[int, Wrap] = {ufbx.WrapMode.REPEAT: "repeat", ufbx.WrapMode.CLAMP: "clamp"}
@@ -39,19 +44,55 @@ def _integers(values: Any) -> np.ndarray:
     return np.fromiter(values, np.int64, len(values))
 
 
-def _finish(material: Any, textures: Textures, from_blender: bool) -> Finish:
-    base = material.pbr.base_color
-    finish = Finish(base.value_vec4[:3]) if base.has_value else Finish()
-    texture = _keep(base.texture)
+class _Map(NamedTuple):
+    image: Sampled
+    transform: np.ndarray  # (2, 3), of its texture coordinates
+    uv_set: str
+
+
+def _map(slot: Any, from_blender: bool) -> _Map | None:
+    texture = _keep(slot.texture)
     if not texture or not len(texture.file_textures):
-        return finish
+        return None
     file = _keep(texture.file_textures[0])
     name = file.relative_filename or file.absolute_filename
-    image = textures.get(name, bytes(file.content), (_WRAPS[file.wrap_u], _WRAPS[file.wrap_v]))
+    image = Sampled(name, bytes(file.content), (_WRAPS[file.wrap_u], _WRAPS[file.wrap_v]))
     transform = _matrix(file.texture_to_uv)[:2, [0, 1, 3]]
     if from_blender:  # which writes the inverse scale and rotation, but the offset as it is
         transform[:, :2] = _matrix(file.uv_to_texture)[:2, :2]
-    return Finish(finish.color, image, transform)
+    return _Map(image, transform, file.uv_set)
+
+
+def _coverage(material: Any, textures: Textures, from_blender: bool) -> Setting | None:
+    factor, color = material.fbx.transparency_factor, material.fbx.transparency_color
+    if found := _map(factor, from_blender) or _map(color, from_blender):
+        stencil = textures.stencil(textures.alpha(found.image))
+        return blended(1, stencil, uv_transform=found.transform)
+    if material.pbr.opacity.has_value:
+        return blended(max(material.pbr.opacity.value_vec4[:3]))
+    clear = factor.value_vec4[0] if factor.has_value else 0
+    return blended(1 - clear * (1 if from_blender else min(color.value_vec4[:3])))
+
+
+def _finish(material: Any, textures: Textures, from_blender: bool) -> tuple[Finish, str]:
+    """A material, and the name of the texture coordinates that it reads."""
+    pbr, settings = material.pbr, {"coverage": _coverage(material, textures, from_blender)}
+    if material.features.pbr.enabled:  # else ufbx only guesses a roughness from the shininess
+        for name, slot in (("roughness", pbr.roughness), ("metalness", pbr.metalness)):
+            settings[name] = share(slot.value_vec4[0] if slot.has_value else None)
+            if (found := _map(slot, from_blender)) and (channel := textures.channel(found.image)):
+                settings[name] = share(None, channel, uv_transform=found.transform)
+    base = pbr.base_color
+    color = base.value_vec4[:3] if base.has_value else Finish().color
+    if not (found := _map(base, from_blender)):
+        return Finish(color, None, None, **settings), ""
+    return Finish(color, textures.color(found.image), found.transform, **settings), found.uv_set
+
+
+def _shows(node: Any, from_blender: bool) -> bool:
+    """A hidden node hides its children, except in Blender."""
+    parent = None if from_blender else _keep(node.parent)
+    return node.visible and (not parent or _shows(parent, from_blender))
 
 
 def _at_corners(attribute: Any, corners: np.ndarray) -> np.ndarray | None:
@@ -63,17 +104,22 @@ def _at_corners(attribute: Any, corners: np.ndarray) -> np.ndarray | None:
     return values.take(_integers(attribute.indices).take(corners), axis=0, mode="clip")
 
 
-def _mesh(mesh: Any, finishes: list[Finish]) -> Model:
+def _mesh(mesh: Any, materials: list[tuple[Finish, str]]) -> Model:
     vertices, indices = np.array(mesh.vertices), _integers(mesh.vertex_indices)
     corners, polygons = triangulate(vertices, indices, np.array(mesh.faces)[:, 1])
     colors = _at_corners(mesh.vertex_color, corners)
     if colors is not None:  # a layer that was never painted is white
         colors = None if (colors[..., :3] == 1).all() else linear_from_srgb(colors[..., :3])
-    bare = Model(vertices, indices.take(corners), colors, _at_corners(mesh.vertex_uv, corners))
-    ids = None
+    ids = np.zeros(len(corners), int)
     if len(mesh.face_material):
-        ids = np.minimum(_integers(mesh.face_material)[polygons], len(finishes))
-    return painted(bare, [*finishes, Finish()], ids)
+        ids = np.minimum(_integers(mesh.face_material)[polygons], len(materials))
+    uv = _at_corners(mesh.vertex_uv, corners)
+    for uv_set in list(mesh.uv_sets)[1:]:
+        own = np.isin(ids, [i for i, (_, name) in enumerate(materials) if name == uv_set.name])
+        if uv is not None and uv_set.name and own.any():
+            uv[own] = _at_corners(uv_set.vertex_uv, corners[own])
+    bare = Model(vertices, indices.take(corners), colors, uv)
+    return painted(bare, [*(finish for finish, _ in materials), Finish()], ids)
 
 
 def _scene(path: Path) -> Any:
@@ -85,18 +131,20 @@ def _scene(path: Path) -> Any:
             data,
             file_format=ufbx.FileFormat.FBX,
             ignore_animation=True,
+            use_blender_pbr_material=True,
             index_error_handling=ufbx.IndexErrorHandling.NO_INDEX,
         )
     except ufbx.UfbxError as error:
         raise RuntimeError(str(error).lower()) from None
 
 
-def _model(path: Path) -> Model:
+def read(path: Path) -> Model:
+    gc.disable()  # see `_keep`; the process is ended after this one file
     scene, textures = _keep(_scene(path)), Textures(path)
     from_blender = scene.metadata.exporter in _BLENDER
     users: dict[tuple[int, ...], list[Any]] = {}
     for node in map(_keep, scene.nodes):
-        if (mesh := _keep(node.mesh)) and mesh.num_triangles and node.visible:
+        if (mesh := _keep(node.mesh)) and mesh.num_triangles and _shows(node, from_blender):
             key = (mesh.element_id, *(_keep(material).element_id for material in node.materials))
             users.setdefault(key, []).append(node)
     check_triangles(sum(_keep(n[0].mesh).num_triangles * len(n) for n in users.values()), path)
@@ -105,22 +153,7 @@ def _model(path: Path) -> Model:
         finishes = [_finish(_keep(each), textures, from_blender) for each in nodes[0].materials]
         matrices = np.array([_matrix(node.geometry_to_world) for node in nodes])
         placed.append((_mesh(_keep(nodes[0].mesh), finishes), matrices))
-    model = in_metres(assemble(placed, path), scene.settings.unit_meters)
+    model = in_metres(unless_all_transparent(assemble(placed, path)), scene.settings.unit_meters)
     # Blender declares centimetres and scales its objects by 100 to keep its own numbers.
     scale = 1.0 if from_blender else model.scale
     return replace(model, scale=scale, up="xxyyzzy"[scene.settings.axes.up])
-
-
-def answer(path: Path) -> None:
-    """Write the model or the error, and the warnings, to standard output, and end the process."""
-    gc.disable()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            result = _model(path)
-        except Exception as error:
-            result = error
-    messages = [str(each.message) for each in caught if each.category is EigenposeWarning]
-    pickle.dump((result, messages), sys.stdout.buffer, protocol=5)
-    sys.stdout.buffer.flush()
-    os._exit(0)

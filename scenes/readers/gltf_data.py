@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core import EigenposeError
+from ...core.limits import MAX_TRIANGLES, check_limit
 from .textures import find_file
 
 _DTYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -26,7 +27,7 @@ def embedded(uri: str) -> bytes:
 class Data:
     def __init__(self, document: Any, path: Path) -> None:
         self.document, self.path = document, path
-        self._buffer = cache(self._read_buffer)
+        self._buffer, self.view = cache(self._read_buffer), cache(self._read_view)
 
     def _read_buffer(self, index: int) -> memoryview:
         uri = self.document.buffers[index].uri
@@ -38,12 +39,30 @@ class Data:
             raise EigenposeError(f"{self.path} keeps its shape in {uri}; put that file beside it.")
         return memoryview(file.read_bytes())
 
-    def view(self, index: int) -> memoryview:
-        view = self.document.bufferViews[index]
-        data = self._buffer(view.buffer)[view.byteOffset or 0 :][: view.byteLength]
-        if len(data) < view.byteLength:
+    def _slice(self, buffer: int, start: int | None, length: int) -> memoryview:
+        data = self._buffer(buffer)[start or 0 :][:length]
+        if len(data) < length:
             raise EOFError
         return data
+
+    def _read_view(self, index: int) -> memoryview:
+        view = self.document.bufferViews[index]
+        packed = extension(view, "KHR_meshopt_compression") or extension(
+            view, "EXT_meshopt_compression"
+        )
+        if not packed:
+            return self._slice(view.buffer, view.byteOffset, view.byteLength)
+        import meshopt
+
+        data = self._slice(packed["buffer"], packed.get("byteOffset"), packed["byteLength"])
+        count, stride = packed["count"], packed["byteStride"]
+        if count * stride != view.byteLength:
+            raise ValueError(f"buffer view {index} has another length than its compressed data")
+        check_limit(f"values in a buffer of {self.path}", count, 3 * MAX_TRIANGLES, "simplify it")
+        rows = meshopt.decode_gltf_buffer(
+            bytes(data), count, stride, packed["mode"], packed.get("filter")
+        )
+        return memoryview(rows.reshape(-1).view(np.uint8))
 
     def _rows(self, place: Any, component: int, shape: tuple[int, int]) -> np.ndarray:
         dtype = np.dtype(_DTYPES[component])

@@ -1,136 +1,133 @@
-"""Wavefront OBJ with its MTL libraries, through trimesh."""
+"""Wavefront OBJ. The libraries that read it are several times slower, or keep single precision."""
 
-import io
-import re
-from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from trimesh.exchange.obj import load_obj, parse_mtl
 
 from ...core.color import linear_from_srgb
 from ..model import Model
-from .assembly import Finish, assemble, check_triangles, painted
-from .polygons import triangulate
-from .textures import Textures, find_file, warn
-
-_MAP_OPTIONS = re.compile(r"(?:-(?:imfchan|type) \S+ |-\w+(?: (?:[-+.\deE]+|on|off))+ )*")
-
-
-def _text(path: Path) -> str:
-    """A file's statements, each on its own line, with single spaces and no comments."""
-    text = "\n" + path.read_text("utf-8-sig", "replace").replace("\\\n", " ").replace("\t", " ")
-    if "#" in text:
-        text = re.sub(r"#(?<!\S#).*", "", text)
-    while "  " in text:
-        text = text.replace("  ", " ")
-    return text.replace("\n ", "\n").replace(" \n", "\n")
+from ..topology import rank
+from .assembly import Finish, assemble, check_triangles, painted, unless_all_transparent
+from .mtl import Materials
+from .obj_text import Faces, Statements
+from .polygons import check_indices, triangulate
+from .textures import warn
 
 
-def _materials(path: Path, text: str) -> dict[str, dict[str, Any]]:
-    materials = {}
-    for line in dict.fromkeys(re.findall(r"\nmtllib (.+)", text)):
-        # Spaces separate libraries by the standard, but exporters write them in names too.
-        for name in re.split(r"(?i)(?<=\.mtl) ", line):
-            if library := find_file(name, path.parent):
-                # Under another keyword, trimesh hands the line back and opens no image.
-                materials |= parse_mtl(re.sub(r"(?i)\nmap_kd ", "\nskin ", _text(library)))
-            else:
-                warn(path, f"the material file {name} is missing; put it beside the model.")
-    return materials
-
-
-def _finish(material: dict[str, Any], textures: Textures) -> Finish:
-    color = np.resize(material.get("kd", Finish().color), 3)
-    if "skin" not in material:
-        return Finish(color)
-    line = " ".join(material["skin"])
-    name = _MAP_OPTIONS.sub("", line, count=1)
-    options = line.removesuffix(name)
-    transform = np.eye(2, 3)
-    for flag, columns in (("s", [0, 1]), ("o", [2, 2])):
-        if found := re.search(rf"-{flag} (\S+) (-?[\d.]\S*)?", options):
-            transform[[0, 1], columns] = float(found[1]), float(found[2] or flag == "s")
-    wrap = "clamp" if "-clamp on" in options else "repeat"
-    # Exporters often write black for a colour that the texture replaces.
-    color = color if color.any() else Finish().color
-    return Finish(color, textures.get(name, wrap=(wrap, wrap)), transform)
-
-
-def _counted_from_the_start(face: str, counts: tuple[int, int]) -> str:
-    """A face whose negative indices, which count back from where it stands, are made positive."""
-    corners = (zip(corner.split("/"), counts, strict=False) for corner in face.split()[1:])
-    return "f " + " ".join(
-        "/".join(str(int(i) + n + 1) if i.startswith("-") else i for i, n in corner)
-        for corner in corners
-    )
-
-
-def _sorted_lines(text: str) -> tuple[list[str], dict[tuple[str, int, int], list[str]]]:
-    """The vertex and uv lines, and the faces grouped by material, corners and slashes.
-
-    Faces that are all alike are the only ones that trimesh reads fast and leaves as polygons.
-    """
-    points, uvs, groups, material = [], [], defaultdict(list), ""
-    for line in text.split("\n"):
-        start = line[:2]
-        if start == "f ":
-            if "-" in line:
-                line = _counted_from_the_start(line, (len(points), len(uvs)))
-            groups[material, line.count(" "), line.count("/")].append(line)
-        elif start == "v ":
-            points.append(line)
-        elif start == "vt":
-            uvs.append(line if line.count(" ") > 1 else line + " 0")
-        elif line.startswith("usemtl"):
-            material = line[6:].strip()
-    return points + uvs, groups
-
-
-def _check_ending(text: str) -> None:
-    """OBJ has no counts, so a cut shows only as a last line that breaks off."""
-    if not (last := text.rpartition("\n")[2].split()):
-        return
-    used = set(re.findall(r" (-?\d+)", "".join(re.findall(r"\nf .*", text))))
-    unused = used and "-1" not in used and text.count("\nv ") - len(used) > 2 + len(used) // 100
-    ragged = len({corner.count("/") for corner in last[1:]}) > 1
-    if unused or len(last) < {"f": 4, "v": 4}.get(last[0], 0) or (last[0] == "f" and ragged):
+def _check_last_line(text: Statements) -> bool:
+    """OBJ has no counts, so a cut shows only as a last line that breaks off. Whether one does."""
+    if not (last := text.last_line.partition(b"#")[0].split()):
+        return False
+    ragged = len({corner.count(b"/") for corner in last[1:]}) > 1
+    if last[0] in (b"f", b"v") and (len(last) < 4 or ragged):
         raise EOFError
+    return True
 
 
-def _mesh(part: dict[str, Any], finish: Finish) -> Model:
-    vertices, polygons = part["vertices"], part["faces"]
-    sizes = np.full(len(polygons), polygons.shape[1])
-    faces = polygons.take(triangulate(vertices, polygons.ravel(), sizes)[0])
-    colors, uv = part.get("vertex_colors"), getattr(part["visual"], "uv", None)
-    if colors is not None:
-        colors = linear_from_srgb(colors / 255 if colors.max() > 2 else colors)[faces]
-    return painted(Model(vertices, faces, colors, None if uv is None else uv[faces]), [finish])
+def _check_last_object(text: Statements, faces: Faces) -> None:
+    """Refuse a file whose last vertices are still waiting for their faces."""
+    points = text.lines(b"v")
+    if not len(faces.lines) or not len(points):
+        return
+    used = np.zeros(len(points), bool)
+    used[faces.points] = True
+    for keyword in (b"l", b"p"):
+        for line, rest in text.texts(keyword):
+            named = np.array([word.partition("/")[0] for word in rest.partition("#")[0].split()])
+            named, before = named.astype(int), np.searchsorted(points, line)
+            used.put(np.where(named < 0, named + before, named - 1), True, mode="clip")
+    starts = np.r_[-1, faces.lines, text.lines(b"o")]
+    used = used[points > starts[starts < points[-1]].max()]
+    if (unused := np.count_nonzero(~used)) > 2 + used.sum() // 100:
+        raise ValueError(
+            f"it seems truncated, since its last line has no end and {unused:,} vertices have no "
+            "face; if it is whole, end it with a line break"
+        )
+
+
+def _groups(text: Statements, faces: Faces) -> Iterator[tuple[str, int, np.ndarray | slice]]:
+    """Polygons that share a material and a form: that material, their size, and their corners."""
+    changes = dict([(-1, ""), *text.texts(b"usemtl")])
+    names, numbers = np.unique(np.array(list(changes.values()), object), return_inverse=True)
+    materials = numbers[np.searchsorted(list(changes), faces.lines) - 1]
+    keys = (materials * (faces.sizes.max() + 1) + faces.sizes) * (faces.slashes.max() + 1)
+    keys += faces.slashes
+    if keys.min() == keys.max():
+        yield names[materials[0]], faces.sizes[0], slice(None)
+        return
+    order, starts = np.argsort(keys, kind="stable"), np.cumsum(faces.sizes) - faces.sizes
+    groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+    for group in sorted(groups, key=lambda group: group[0]):
+        size = faces.sizes[group[0]]
+        yield names[materials[group[0]]], size, (starts[group, None] + np.arange(size)).ravel()
+
+
+def _distinct(points: np.ndarray, n_points: int, *others: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each corner's number among the distinct vertices, and which point each of those is.
+
+    A point with several values of `others` is several vertices. Digests depend on this order.
+    """
+    others = tuple(other for other in others if np.ptp(other))
+    if not any(np.ptp(other - points) for other in others):
+        others = ()
+    if not others and 8 * len(points) > n_points:
+        used = np.zeros(n_points, bool)
+        used[points] = True
+        return (np.cumsum(used) - 1).take(points), np.flatnonzero(used)
+    keys = others[-1] if others else 0
+    if len(others) == 2:
+        keys = rank(others[1] << 32 | others[0])[0].astype(np.int64)
+    places, first = rank(keys << 32 | points)
+    order = np.argsort(points[first])
+    return np.argsort(order).take(places), points[first[order]]
+
+
+def _mesh(
+    rows: np.ndarray,
+    uv: np.ndarray,
+    faces: Faces,
+    corners: np.ndarray | slice,
+    size: int,
+    finish: Finish,
+) -> Model:
+    points, mapping, keys = faces.points[corners], None, ()
+    if len(uv) and finish.needs_uv and faces.uv is not None and faces.normals is not None:
+        mapping = faces.uv[corners]
+        mapping = np.where((mapping >= 0) & (mapping < len(uv)), mapping, len(uv))
+        keys = (mapping, faces.normals[corners]) if finish.texture else ()
+    indices, sources = _distinct(points, len(rows), *keys)
+    rows = rows.take(sources, axis=0)
+    triangles = triangulate(rows[:, :3], indices, np.full(len(indices) // size, size))[0]
+    indices, colors, corner_uv = indices.take(triangles), None, None
+    if rows.shape[1] > 3:
+        colors = rows[:, 3:]
+        colors = linear_from_srgb(colors / 255 if (colors > 2).any() else colors)[indices]
+    if mapping is not None and (mapping < len(uv)).any():
+        corner_uv = uv.take(mapping.take(triangles), axis=0, mode="clip")
+        corner_uv[mapping.take(triangles) == len(uv)] = np.nan
+    return painted(Model(rows[:, :3], indices, colors, corner_uv), [finish])
 
 
 def read(path: Path) -> Model:
-    text, textures = _text(path), Textures(path)
-    check_triangles(text.count("\nf "), path)
-    _check_ending(text)
-    materials = _materials(path, text)
-    lines, groups = _sorted_lines(text)
-    finishes, has_uv = {}, "\nvt " in text
-    for (material, n_corners, n_slashes), faces in groups.items():
-        if n_corners < 3:
-            continue
-        finish = finishes[f"part{len(finishes)}"] = _finish(materials.get(material, {}), textures)
-        chunk = "\n".join(faces)
-        if re.search(r" 0\b", chunk):
-            raise ValueError("a face names vertex 0, but they count from 1")
-        if n_slashes and not (finish.texture and has_uv and "//" not in chunk):
-            chunk = re.sub(r"/\S*", "", chunk)  # uv is of use only with a texture
-        lines += [f"g part{len(finishes) - 1}", chunk]
-    if not finishes:
+    text = Statements(path.read_bytes())
+    check_triangles(len(text.lines(b"f")), path)
+    breaks_off = _check_last_line(text)
+    if any(text.texts(b"surf")):
+        warn(path, "its free-form surfaces are left out; export them as polygons.")
+    if not len(text.lines(b"f")):
         return assemble([], path)
-    try:
-        scene = load_obj(io.StringIO("\n".join(lines)), group_material=False, split_groups=True)
-    except IndexError:
-        raise ValueError("a face names a vertex that the file does not hold") from None
-    parts = scene["geometry"]
-    return assemble([(_mesh(parts[name], finishes[name]), np.eye(4)) for name in finishes], path)
+    materials = Materials(path, (names for _, names in text.texts(b"mtllib")))
+    rows, faces = text.rows(b"v", (3, 6), np.nan), text.faces()
+    check_indices(faces.points, len(rows))
+    check_triangles(int(np.maximum(faces.sizes - 2, 0).sum()), path)
+    if breaks_off:
+        _check_last_object(text, faces)
+    finish_of = cache(materials.finish)
+    groups = [(finish_of(name), *rest) for name, *rest in _groups(text, faces) if rest[0] >= 3]
+    mapped = any(finish.needs_uv for finish, *_ in groups)
+    uv = text.rows(b"vt", (1, 2), 0) if mapped else np.empty((0, 2))
+    uv = np.pad(uv, [(0, 0), (0, 2 - uv.shape[1])])
+    meshes = [_mesh(rows, uv, faces, corners, size, finish) for finish, size, corners in groups]
+    return unless_all_transparent(assemble([(mesh, np.eye(4)) for mesh in meshes], path))

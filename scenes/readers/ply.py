@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from plyfile import PlyData, PlyElementParseError, PlyListProperty
+from plyfile import PlyData, PlyListProperty
 
 from ...core.color import linear_from_srgb
 from ..model import Model
 from .assembly import Finish, check_triangles, painted
 from .polygons import strip_triangles, triangulate
-from .textures import Textures
+from .textures import Sampled, Textures, decoded
 
 Table = dict[str, np.ndarray]  # by property; a list is (n, length), or n arrays if lengths differ
 
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"), ("texture_s", "texture_t"))
+_PLAIN_TEXT = bytes.maketrans(b"\r,", b"\n.")  # whatever the system and its locale
 
 
 def _even_text_table(element: Any, stream: io.BytesIO) -> Table:
@@ -37,27 +38,51 @@ def _even_text_table(element: Any, stream: io.BytesIO) -> Table:
     return table
 
 
+def _layout(header: bytes) -> PlyData:
+    return PlyData._parse_header(io.BytesIO(header))
+
+
 def _tables(ply: PlyData) -> dict[str, Table]:
     return {e.name: {p.name: e[p.name] for p in e.properties} for e in ply.elements if e.count}
 
 
 def _text_tables(header: bytes, body: bytes) -> dict[str, Table]:
     header = re.sub(rb"\bfloat(32)?\b", b"double", header)  # keep every digit that is written
-    body = re.sub(rb"\n\s*\n", b"\n", body.replace(b"\r", b"\n").strip())
+    body = re.sub(rb"\n\s*\n", b"\n", body.translate(_PLAIN_TEXT).strip())
     with suppress(ValueError, IndexError, UserWarning):
-        layout, stream = PlyData._parse_header(io.BytesIO(header)), io.BytesIO(body)
+        layout, stream = _layout(header), io.BytesIO(body)
         if body.count(b"\n") + 1 < sum(element.count for element in layout):
             raise EOFError
         return {e.name: _even_text_table(e, stream) for e in layout if e.count}
     return _tables(PlyData.read(io.BytesIO(header + body)))
 
 
-def _binary_tables(path: Path) -> dict[str, Table]:
-    for size in (3, 4):  # plyfile maps the file into memory if it is told the lists' lengths
-        lengths = {"vertex_indices": size, "vertex_index": size, "texcoord": 2 * size}
-        with suppress(PlyElementParseError):
-            return _tables(PlyData.read(str(path), known_list_len={"face": lengths}))
-    return _tables(PlyData.read(str(path)))
+def _even_binary_tables(layout: PlyData, body: bytes, size: int) -> dict[str, Table]:
+    """Elements whose faces all have `size` corners, which plyfile would read row by row."""
+    tables, start = {}, 0
+    for element in layout:
+        fields, lengths = [], {}
+        for prop in element.properties:
+            if isinstance(prop, PlyListProperty):
+                length = lengths[f"{prop.name} length"] = size * (1 + (prop.name == "texcoord"))
+                count_type, value_type = prop.list_dtype(layout.byte_order)
+                fields += [(f"{prop.name} length", count_type), (prop.name, value_type, (length,))]
+            else:
+                fields.append((prop.name, prop.dtype(layout.byte_order)))
+        if element.count:
+            rows = np.frombuffer(body, fields, element.count, start)
+            if any((rows[name] != length).any() for name, length in lengths.items()):
+                raise ValueError("lists differ in length")
+            tables[element.name] = {prop.name: rows[prop.name] for prop in element.properties}
+            start += rows.nbytes
+    return tables
+
+
+def _binary_tables(header: bytes, body: bytes) -> dict[str, Table]:
+    for size in (3, 4):
+        with suppress(ValueError):
+            return _even_binary_tables(_layout(header), body, size)
+    return _tables(PlyData.read(io.BytesIO(header + body)))
 
 
 def _joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +140,10 @@ def _model(tables: dict[str, Table], texture_names: list[str], path: Path) -> Mo
     elif names := next((pair for pair in _UV_NAMES if set(pair) <= points.keys()), None):
         uv = np.stack([points[name] for name in names], axis=1)[faces]
     textures = Textures(path)
-    finishes = [*(Finish(texture=textures.get(name)) for name in texture_names), Finish()]
+    finishes = [
+        *(Finish(texture=textures.color(Sampled(name))) for name in texture_names),
+        Finish(),
+    ]
     ids = face["texnumber"][polygons] if "texnumber" in face else None
     return painted(Model(vertices, faces, colors, uv), finishes, ids)
 
@@ -128,24 +156,23 @@ def read_text(header: bytes, body: bytes, path: Path) -> Model:
 def read(path: Path) -> Model:
     with path.open("rb") as file:
         start = file.read(2**16)
-        if not (match := re.search(rb"(?s)ply\s.*?end_header[ \t]*(\r\n|\n|\r)", start)):
+        if not (
+            match := re.search(rb"(?s)ply\s.*?[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r)", start)
+        ):
             raise ValueError("it has no complete PLY header; it may be truncated")
         header = match[0]
-        for count in re.findall(rb"element\s+face\s+(\d+)", header):
+        for count in re.findall(rb"[\r\n]\s*element\s+face\s+(\d+)", header):
             check_triangles(int(count), path)
-        names = re.findall(r"(?i)comment\s+TextureFile\s+(.*\S)", header.decode(errors="replace"))
-        # plyfile takes only ASCII, and no blank line.
+        names = re.findall(r"(?i)comment\s+TextureFile\s+([^\r\n]*\S)", decoded(header))
+        # plyfile takes only ASCII, one kind of line end, and no blank line.
         lines = [
             line.strip().decode("ascii", "ignore").encode()
             for line in header.splitlines()
-            if line.strip()
+            if line.strip() and not re.match(rb"\s*(comment|obj_info)", line)
         ]
-        plain = b"\n".join([*lines, b""])
-        file.seek(match.end())
-        if re.search(rb"format\s+ascii", header):
-            tables = _text_tables(plain, file.read())
-        elif header.isascii():
-            tables = _binary_tables(path)
-        else:
-            tables = _tables(PlyData.read(io.BytesIO(plain + file.read())))
+        plain = b"\n".join([*lines, b""]).replace(b" 1,0", b" 1.0")
+        # After a header whose lines end in CR alone, a line feed is the first byte of the data.
+        file.seek(match.end() - (match[1] == b"\r\n" and header.count(b"\n") == 1))
+        read_tables = _text_tables if re.search(rb"format\s+ascii", header) else _binary_tables
+        tables = read_tables(plain, file.read())
     return _model(tables, names, path)

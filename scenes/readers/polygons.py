@@ -3,19 +3,17 @@
 import numpy as np
 
 
-def _clip_ears(outline: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """Triangles of one concave polygon, wound as it is, padded with empty ones to n - 2."""
+def clip_ears(points: np.ndarray, ring_ends: list[int]) -> np.ndarray:
+    """Triangles of one polygon, wound as it is. `points` are its outline and then its holes."""
     import mapbox_earcut
 
+    outline = points[: ring_ends[0]] - points[0]
+    normal = np.cross(outline[:-1], outline[1:]).sum(axis=0)
     axis = np.abs(normal).argmax()
-    flat = np.ascontiguousarray(outline[:, [(axis + 1) % 3, (axis + 2) % 3]])
-    found = mapbox_earcut.triangulate_float64(flat, np.array([len(flat)], np.uint32)).reshape(-1, 3)
-    a, b, c = outline[found.T]
-    triangles = np.zeros((len(outline) - 2, 3), int)
-    triangles[: len(found)] = (
-        found if np.cross(b - a, c - a).sum(0) @ normal > 0 else found[:, ::-1]
-    )
-    return triangles
+    flat = np.ascontiguousarray(points[:, [(axis + 1) % 3, (axis + 2) % 3]])
+    found = mapbox_earcut.triangulate_float64(flat, np.array(ring_ends, np.uint32)).reshape(-1, 3)
+    a, b, c = points[found.T]
+    return found if np.cross(b - a, c - a).sum(0) @ normal > 0 else found[:, ::-1]
 
 
 def _cut(outlines: np.ndarray) -> np.ndarray:
@@ -31,7 +29,8 @@ def _cut(outlines: np.ndarray) -> np.ndarray:
         triangles[folded] = (fan + 1) % 4
     else:
         for i in np.flatnonzero(folded):
-            triangles[i] = _clip_ears(outlines[i], normals[i])
+            found = clip_ears(outlines[i], [size])
+            triangles[i, : len(found)], triangles[i, len(found) :] = found, 0
     return triangles
 
 

@@ -1,41 +1,62 @@
-"""STL: binary through numpy-stl, and text through trimesh, which keeps double precision."""
+"""STL, as text or binary, the latter with its two conventions for colours."""
 
-import io
 import re
 from pathlib import Path
 
 import numpy as np
 
+from ...core.color import DEFAULT_COLOR, linear_from_srgb
 from ..model import Model
 from .assembly import check_triangles
 
-_HEADER_BYTES, _TRIANGLE_BYTES = 84, 50
+_TITLE_BYTES, _HEADER_BYTES = 80, 84
+_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("color", "<u2")])
 
 
-def _binary_corners(path: Path, count: int) -> np.ndarray:
-    from stl import Mesh, Mode
+def _colors(title: bytes, words: np.ndarray) -> np.ndarray | None:
+    """The faces' colours (n, 3 corners, 3), from five bits a channel and a flag.
 
-    if path.stat().st_size < _HEADER_BYTES + _TRIANGLE_BYTES * count:
+    Materialise Magics gives the part's colour in the title, has red in the lowest bits, and flags
+    the faces that take the part's colour. VisCAM has blue there, and flags the coloured faces.
+    """
+    flagged, part = words >= 0x8000, np.full(3, DEFAULT_COLOR, np.float32)
+    if found := re.search(rb"(?s)COLOR=(...).(?:.*MATERIAL=(...))?", title):
+        # Some exporters give the part a colour and leave the faces' words at zero.
+        own, shifts = ~flagged & words.any(), [0, 5, 10]
+        part = linear_from_srgb(np.frombuffer(found[2] or found[1], np.uint8))
+    elif flagged.any():
+        own, shifts = flagged, [10, 5, 0]
+    else:
+        return None
+    levels = linear_from_srgb(np.arange(32) / 31)
+    colors = np.where(own[:, None], levels[words[:, None] >> np.array(shifts) & 31], part)
+    return colors[:, None].repeat(3, axis=1)
+
+
+def _binary(path: Path, header: bytes) -> tuple[np.ndarray, np.ndarray | None]:
+    count = int.from_bytes(header[_TITLE_BYTES:_HEADER_BYTES], "little")
+    held, spare = divmod(path.stat().st_size - _HEADER_BYTES, _FACET.itemsize)
+    if held < count:
         raise EOFError
+    if not count and not spare:  # a writer that streams may never go back to fill the count in
+        count = held
     check_triangles(count, path)
-    with path.open("rb") as file:
-        return Mesh.load(file, Mode.BINARY)[1]["vectors"].astype(np.float64).reshape(-1, 3)  # type: ignore
+    facets = np.fromfile(path, _FACET, count, offset=_HEADER_BYTES)
+    colors = _colors(header[:_TITLE_BYTES], facets["color"])
+    return facets["corners"].astype(np.float64).reshape(-1, 3), colors
 
 
 def _text_corners(path: Path) -> np.ndarray:
-    from trimesh.exchange.stl import load_stl_ascii
-
-    text = path.read_text("utf-8-sig", "replace").lower()
-    check_triangles(count := text.count("endloop"), path)
-    if text.rfind("endsolid") < text.rfind("endloop") or text.count("vertex") > 3 * count + 2:
+    text = path.read_bytes().lower().replace(b",", b".").replace(b"\r", b"\n")
+    whole = text.rfind(b"endsolid") > text.rfind(b"endloop")
+    text = re.sub(rb"solid.*", b"", text)  # a name may hold a keyword
+    check_triangles(count := text.count(b"endloop"), path)
+    rows = re.findall(rb"vertex\s+(\S+[ \t]+\S+[ \t]+\S+)", text)
+    if text.count(b"vertex") > 3 * count or (count and not whole):
         raise EOFError
-    # One unnamed solid, since trimesh trips on names that hold a keyword. Normals are not used.
-    body = re.sub(r"solid.*", "", text).replace("normal", "")
-    solid = load_stl_ascii(io.BytesIO(f"solid\n{body}\nendsolid".encode()))
-    corners = solid.get("vertices", np.empty((0, 3)))
-    if len(corners) != 3 * count:
+    if len(rows) != 3 * count:
         raise ValueError("a vertex line does not hold three numbers")
-    return corners
+    return np.loadtxt(rows, ndmin=2) if rows else np.empty((0, 3))
 
 
 def read(path: Path) -> Model:
@@ -43,7 +64,7 @@ def read(path: Path) -> Model:
         start = file.read(1024)
     # Binary files may begin with "solid" too, but text never holds a zero byte.
     if b"\0" in start or b"solid" not in start.lower():
-        corners = _binary_corners(path, int.from_bytes(start[80:_HEADER_BYTES], "little"))
+        corners, colors = _binary(path, start)
     else:
-        corners = _text_corners(path)
-    return Model(corners, np.arange(len(corners)).reshape(-1, 3))
+        corners, colors = _text_corners(path), None
+    return Model(corners, np.arange(len(corners)).reshape(-1, 3), colors)

@@ -1,20 +1,20 @@
-"""3MF: shapes through trimesh, with the colours that it leaves behind."""
+"""3MF with its production extension: objects and components, in one model part or several."""
 
-import io
 import zipfile
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 from lxml import etree  # type: ignore
-from trimesh.exchange.threemf import load_3MF, root_model_path
 
-from ...core.color import linear_from_srgb
-from ..model import Model, Wrap
-from .assembly import Finish, assemble, in_metres, painted
+from ..model import Model
+from .assembly import assemble, check_triangles, in_metres
 from .polygons import check_indices
 from .textures import Textures
+from .threemf_colors import Palette, numbers
 
 _METRES = {
     "micron": 1e-6,
@@ -24,67 +24,107 @@ _METRES = {
     "foot": 0.3048,
     "meter": 1.0,
 }
-_WRAPS: dict[str, Wrap] = {"mirror": "mirror", "clamp": "clamp", "none": "clamp"}
-_PAINTS = (b"basematerials", b"colorgroup", b"texture2dgroup")
+_PATH = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"
+_PAINTS = ("{*}basematerials", "{*}colorgroup", "{*}texture2dgroup")
 
 
-def _objects(archive: dict[str, bytes]) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """Each object that has a mesh, in trimesh's order, with the resources beside it by id."""
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True)
-    parts = [root_model_path({name: io.BytesIO(data) for name, data in archive.items()})]
-    for part in parts:
-        resources = etree.fromstring(archive[part], parser).find("{*}resources")
-        for name in resources.xpath("*/*[local-name()='components']/*/@*[local-name()='path']"):
-            if name.strip("/").lower() not in parts:
-                parts.append(name.strip("/").lower())
-        by_id = {resource.get("id"): resource for resource in resources}
-        for mesh in resources.iterfind("{*}object/{*}mesh"):
-            yield mesh.getparent(), by_id
+class _Object(NamedTuple):
+    part: str
+    id: str
 
 
-def _paint(
-    mesh: Model, item: Any, resources: dict[str, Any], archive: dict[str, bytes], textures: Textures
-) -> Model:
-    choices = []
-    for triangle in item.iter("{*}triangle"):
-        first = triangle.get("p1") or item.get("pindex", 0)
-        group = triangle.get("pid") or item.get("pid", -1)
-        choices.append([group, first, triangle.get("p2", first), triangle.get("p3", first)])
-    groups, entries = np.split(np.array(choices, np.int64).reshape(-1, 4), [1], axis=1)
-    colors, uv = np.full((len(groups), 3, 3), np.nan), np.zeros((len(groups), 3, 2))
-    finishes, ids = [Finish()], np.zeros(len(groups), int)
-    for number in np.unique(groups[groups >= 0]):
-        group, faces = resources.get(str(number)), groups[:, 0] == number
-        if group is None:
-            continue
-        if codes := group.xpath("*/@displaycolor | */@color"):
-            palette = np.array([list(bytes.fromhex(code[1:7])) for code in codes], np.uint8)
-            colors[faces] = linear_from_srgb(palette)[entries[faces]]
-        elif (image := resources.get(group.get("texid", ""))) is not None:
-            points = np.array([group.xpath("*/@u"), group.xpath("*/@v")], float).T
-            u, v = image.get("tilestyleu"), image.get("tilestylev")
-            wrap = _WRAPS.get(u, "repeat"), _WRAPS.get(v, "repeat")
-            name = image.get("path").strip("/")
-            uv[faces], ids[faces] = points[entries[faces]], len(finishes)
-            texture = textures.get(name, archive.get(name.lower(), b""), wrap)
-            finishes.append(Finish(texture=texture))
-    return painted(Model(mesh.vertices, mesh.faces, colors, uv), finishes, ids)
+def _key(name: str) -> str:
+    """Part names are URIs, in any letter case."""
+    return unquote(name).replace("\\", "/").lstrip("/").lower()
+
+
+def _matrix(text: str | None) -> np.ndarray:
+    matrix = np.eye(4)
+    if text:
+        matrix[:3] = numbers([text]).reshape(4, 3).T
+    return matrix
+
+
+class _Package:
+    def __init__(self, archive: zipfile.ZipFile, path: Path) -> None:
+        self._archive, self._textures = archive, Textures(path)
+        self._names = {_key(name): name for name in archive.namelist()}
+        self.xml, self.resources = cache(self._xml), cache(self._resources)
+        self.children, self.mesh = cache(self._children), cache(self._mesh)
+        self.n_triangles = cache(self._n_triangles)
+        links = self.xml("_rels/.rels") if "_rels/.rels" in self._names else []
+        roots = [link.get("Target") for link in links if link.get("Type", "").endswith("/3dmodel")]
+        self.build = _Object(_key(roots[0]) if roots else "3d/3dmodel.model", "")
+
+    def content(self, name: str) -> bytes:
+        return self._archive.read(self._names[_key(name)]) if _key(name) in self._names else b""
+
+    def _xml(self, part: str) -> Any:
+        if part not in self._names:
+            raise ValueError(f"it lacks its part {part}")
+        parser = etree.XMLParser(resolve_entities=False, huge_tree=True, remove_comments=True)
+        return etree.fromstring(self._archive.read(self._names[part]), parser)
+
+    def _resources(self, part: str) -> dict[str, Any]:
+        return {each.get("id"): each for each in self.xml(part).iterfind("{*}resources/*")}
+
+    def metres(self, part: str) -> float:
+        unit = self.xml(part).get("unit") or self.xml(self.build.part).get("unit", "millimeter")
+        return _METRES[unit.rstrip("s")]
+
+    def _element(self, thing: _Object) -> Any:
+        if thing == self.build:
+            return self.xml(thing.part)
+        if thing.id not in self.resources(thing.part):
+            raise ValueError(f"it lacks object {thing.id} of {thing.part}")
+        return self.resources(thing.part)[thing.id]
+
+    def _children(self, thing: _Object) -> list[tuple[_Object, np.ndarray]]:
+        """The build's items or an object's components, each with its matrix."""
+        placings: dict[_Object, list[np.ndarray]] = {}
+        element = self._element(thing)
+        for use in (*element.iterfind("{*}build/{*}item"), *element.iterfind("*/{*}component")):
+            child = _Object(_key(use.get(_PATH, thing.part)), use.get("objectid"))
+            matrix = _matrix(use.get("transform"))
+            matrix[:3, :3] *= self.metres(child.part) / self.metres(thing.part)
+            if self._element(child).get("type") != "other":  # such as a slicer's modifier
+                placings.setdefault(child, []).append(matrix)
+        children = [(child, matrix) for child, each in placings.items() for matrix in each]
+        return children[:1] + children[:0:-1]  # digests depend on this order
+
+    def _n_triangles(self, thing: _Object) -> int:
+        own = sum(map(len, self._element(thing).iterfind("{*}mesh/{*}triangles")))
+        return own + sum(self.n_triangles(child) for child, _ in self.children(thing))
+
+    def _mesh(self, thing: _Object) -> Model:
+        item = self._element(thing)
+        points = [f"{p.get('x')} {p.get('y')} {p.get('z')}" for p in item.iter("{*}vertex")]
+        triangles = list(item.find("{*}mesh/{*}triangles"))
+        faces = numbers([f"{t.get('v1')} {t.get('v2')} {t.get('v3')}" for t in triangles], np.int64)
+        check_indices(faces, len(points))
+        mesh = Model(numbers(points), faces)
+        if all(self.xml(thing.part).find(f"*/{paint}") is None for paint in _PAINTS):
+            return mesh
+        palette = Palette(self.resources(thing.part), self.content, self._textures)
+        return palette.paint(mesh, item, triangles)
+
+    def placed(self, thing: _Object, chain: list[np.ndarray]) -> Iterator[tuple[Model, np.ndarray]]:
+        if not self.n_triangles(thing):
+            return
+        if not self.children(thing):
+            yield self.mesh(thing), np.linalg.multi_dot(chain) if len(chain) > 1 else chain[0]
+        for child, matrix in self.children(thing):
+            yield from self.placed(child, [*chain, matrix])
 
 
 def read(path: Path) -> Model:
     if not zipfile.is_zipfile(path):
         raise ValueError("it is not a complete zip archive; it may be truncated")
-    with path.open("rb") as file:
-        scene: Any = load_3MF(file, postprocess=False)
-    meshes = {name: Model(g["vertices"], g["faces"]) for name, g in scene["geometry"].items()}
-    for mesh in meshes.values():
-        check_indices(mesh.faces, len(mesh.vertices))
-    with zipfile.ZipFile(path) as package:
-        archive = {name.lower(): package.read(name) for name in package.namelist()}
-    if any(word in data for data in archive.values() for word in _PAINTS):
-        textures = Textures(path)
-        for name, (item, resources) in zip(list(meshes), _objects(archive), strict=True):
-            meshes[name] = _paint(meshes[name], item, resources, archive, textures)
-    nodes = [node for node in scene["graph"] if node["geometry"] in meshes]
-    model = assemble([(meshes[node["geometry"]], node["matrix"]) for node in nodes], path)
-    return in_metres(model, _METRES[scene["metadata"]["units"].rstrip("s")])
+    with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive:
+        package = _Package(archive, path)
+        try:
+            check_triangles(package.n_triangles(package.build), path)
+        except RecursionError:
+            raise ValueError("an object is a component of itself") from None
+        model = assemble(list(package.placed(package.build, [])), path)
+    return in_metres(model, package.metres(package.build.part))

@@ -1,5 +1,7 @@
 """The ways in which glTF places and packs vertices."""
 
+from pathlib import Path
+
 import DracoPy
 import numpy as np
 import pytest
@@ -107,6 +109,34 @@ def test_a_skinned_and_morphed_mesh_takes_its_stored_pose(gltf, load):
 
 
 def test_a_compression_that_is_not_read_is_refused(gltf, load):
-    gltf.tree["extensionsRequired"] = ["EXT_meshopt_compression"]
-    with pytest.raises(EigenposeError, match="meshopt"):
+    gltf.tree["extensionsRequired"] = ["WEB3D_future_compression"]
+    with pytest.raises(EigenposeError, match="WEB3D_future_compression"):
         load()
+
+
+@pytest.mark.parametrize("name", ["part_meshopt_ext.glb", "part_meshopt_khr.glb"])
+def test_meshopt_is_decoded(name):
+    """The files are `part()` as a GLB, after `gltfpack -cc` and `gltfpack -cz -ce khr -vpf`."""
+    model = load_model(Path(__file__).with_name("faults") / name)
+    assert len(model.faces) == len(FACES)
+    assert relative_rms(photograph(model)[0], photograph(Model(VERTICES, FACES))[0]) < 0.01
+
+
+def test_further_sets_of_joints_count(gltf, load):
+    n = len(VERTICES)
+    for number, share in enumerate([0.25, 0.75]):
+        gltf.attributes[f"JOINTS_{number}"] = gltf.add(np.full((n, 4), number, np.uint8))
+        gltf.attributes[f"WEIGHTS_{number}"] = gltf.add(np.full((n, 4), share / 4, np.float32))
+    gltf.tree["skins"] = [{"joints": [1, 2]}]
+    gltf.tree["nodes"] += [{}, {"translation": [8, 0, 0]}]
+    gltf.tree["scenes"][0]["nodes"] += [1, 2]
+    gltf.node["skin"] = 0
+    np.testing.assert_allclose(load().vertices, VERTICES + np.array([6, 0, 0]), atol=1e-4)
+
+
+def test_each_node_morphs_a_shared_mesh_by_its_own_weights(gltf, load):
+    gltf.primitive["targets"] = [{"POSITION": gltf.add(np.ones_like(VERTICES, np.float32))}]
+    gltf.tree["meshes"][0]["weights"] = [1]
+    gltf.tree["nodes"].append({"mesh": 0, "weights": [5]})
+    gltf.tree["scenes"][0]["nodes"].append(1)
+    np.testing.assert_allclose(load().vertices, np.vstack([VERTICES + 1, VERTICES + 5]), atol=1e-4)

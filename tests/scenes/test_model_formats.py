@@ -232,10 +232,13 @@ def test_a_face_on_a_missing_vertex_is_refused(tmp_path, name):
     )
 
 
-@pytest.mark.parametrize("name", ["part.obj", "part.off", "text.ply", "text.stl"])
-def test_decimal_commas_are_refused(tmp_path, name):
-    text = re.sub(r"(?<!ascii 1)\.", ",", WRITERS[name](*part()))
-    assert_refused(save(tmp_path / name, text), "decimal commas")
+@pytest.mark.parametrize("name", ["part.obj", "part.off", "text.ply", "text.stl", "part.dae"])
+def test_decimal_commas_are_read(tmp_path, name):
+    text = WRITERS[name](*part())
+    with_commas = re.sub(r"(?<![.\d])(\d+)\.(\d+)(?![.\d])", r"\1,\2", text)
+    assert with_commas.count(",") >= part()[0].size
+    clean = load_model(save(tmp_path / name, text))
+    assert load_model(save(tmp_path / name, with_commas)).digest == clean.digest
 
 
 def test_an_obj_cut_within_its_second_object_is_refused(tmp_path):
@@ -279,12 +282,13 @@ def test_negative_obj_indices_count_back_from_their_own_line(tmp_path):
 
 
 def test_a_crash_of_the_fbx_reader_is_only_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(fbx, "_START", "import os; os._exit(139)")
-    assert_refused(save(tmp_path / "part.fbx", files.fbx(*part())), "damaged.*stopped")
+    monkeypatch.setattr(fbx, "_READER", ("sys", "exit"))
+    with pytest.raises(EigenposeError, match=r"stopped while reading .*part\.fbx.*damaged"):
+        load_model(save(tmp_path / "part.fbx", files.fbx(*part())))
 
 
 def test_common_formats_load_without_slow_libraries(tmp_path):
-    names = ["part.fbx", "binary.stl", "binary.ply", "part.glb", "part.dae"]
+    names = ["part.fbx", "binary.stl", "binary.ply", "part.glb", "part.dae", "part.obj", "part.3mf"]
     paths = [str(save(tmp_path / name, WRITERS[name](*part()))) for name in names]
     script = f"""import sys
 from eigenpose.scenes import load_model

@@ -14,8 +14,8 @@ from blender_support import QUARTERS, needs_bpy, quarters_png, saved
 
 from eigenpose.render import open_dataset, render_dataset
 from eigenpose.scenes import linear_from_srgb, make_scene
+from eigenpose.scenes.blender import installing
 from eigenpose.scripts import blender_render
-from eigenpose.scripts.commands import blender_install
 
 SCRIPT = blender_render.__file__
 SMALL = ["--views", "ring:3", "--size", "24"]
@@ -138,10 +138,17 @@ def test_a_failure_exits_non_zero(blender, labelled, tmp_path, flags, status, me
     assert message in ran.stderr and "Traceback" not in ran.stderr
 
 
+def test_any_command_runs_when_it_is_named(blender):
+    ran = blender("--python", SCRIPT, "--", "info", "sample:mug", "--json")
+    assert ran.returncode == 0, ran.stderr
+    answer = next(line for line in ran.stdout.splitlines() if line.startswith("{"))
+    assert json.loads(answer)["triangles"] > 1000
+
+
 def test_a_script_in_blender_finds_its_scene_unchanged(blender):
-    checkout = str(Path(SCRIPT).parents[1])  # not the copy that blender-install made
-    ours = "import contextlib, types\nwith contextlib.suppress(ImportError): import eigenpose\n"
-    ours += f"sys.modules['eigenpose'] = p = types.ModuleType('p'); p.__path__ = [{checkout!r}]"
+    checkout = str(Path(SCRIPT).with_name("checkout"))  # not the copy that blender-install made
+    ours = "import contextlib\nwith contextlib.suppress(ImportError): import eigenpose\n"
+    ours += f"sys.modules.pop('eigenpose', None); sys.path.insert(0, {checkout!r})"
     ran = blender("--python-exit-code", 1, "--python-expr", PRELUDE + ours + USER_SCRIPT)
     assert ran.returncode == 0 and "unchanged" in ran.stdout, ran.stderr
 
@@ -171,7 +178,7 @@ def test_a_scene_file_without_models_applies_to_the_open_scene(blender, labelled
 
 
 def test_blender_install_asks_for_no_second_bpy_and_keeps_numpy():
-    wanted = blender_install._requirements("1.26.4")
+    wanted = installing._requirements("1.26.4")
     assert "numpy==1.26.*" in wanted and any(each.startswith("zarr") for each in wanted)
     assert not any(each.startswith(("bpy", "pytest", "dask")) for each in wanted)
 
@@ -185,15 +192,19 @@ def test_blender_install_lets_blender_import_the_package(cli, program, tmp_path,
         )
         archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         archive.writestr("tiny-1.dist-info/RECORD", "")
-    monkeypatch.setattr(blender_install, "_requirements", lambda numpy: [wheel])
+    monkeypatch.setattr(installing, "_requirements", lambda numpy: [wheel])
     monkeypatch.setenv("BLENDER_USER_SCRIPTS", str(tmp_path))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PATH", os.pathsep.join([str(Path(program).parent), os.environ["PATH"]]))
     (tmp_path / "modules" / "eigenpose").mkdir(parents=True)
-    assert "move it away" in cli("blender-install", program).err
-    (tmp_path / "modules" / "eigenpose").rmdir()
+    (theirs := tmp_path / "modules" / "eigenpose" / "notes.txt").touch()
+    assert "never replaced" in cli("blender-install", program).err
+    theirs.unlink()
     installed = cli("blender-install", program, "--json").json
     assert Path(installed["script"]).is_relative_to(tmp_path)
+    packages = {path.parent.name for path in Path(SCRIPT).parents[1].glob("*/py.typed")}
+    assert {"core", *packages} <= {path.name for path in Path(installed["folder"]).iterdir()}
+    assert cli("blender-install", program, "--json").json == installed
     check = "import eigenpose.scripts.cli as c, tiny; print(c.__file__); c.main(['--version'])"
     ran = run(program, "--background", "--python-exit-code", 1, "--python-expr", check)
     assert ran.returncode == 0 and installed["folder"] in ran.stdout, ran.stderr

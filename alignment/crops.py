@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core import Lens
-from ...core.compiling import at, f32, fast
+from ..core import Lens
+from ..core.compiling import at, f32, fast
 
 _LEAST_SIDE = 16
 _GRID_STEP = 8  # pixels between the places at which distortion is computed exactly
@@ -58,7 +58,9 @@ def _source_grid(lens: Lens) -> np.ndarray:
 
 
 @fast
-def _undistorted_places(grid: np.ndarray, left: int, top: int, width: int, height: int) -> np.ndarray:
+def _undistorted_places(
+    grid: np.ndarray, left: int, top: int, width: int, height: int
+) -> np.ndarray:
     places = np.empty((height, width, 2), np.float32)
     for y in range(height):
         row, v = at((top + y) // _GRID_STEP), f32((top + y) % _GRID_STEP / _GRID_STEP)
@@ -78,7 +80,10 @@ def _sampled(srgb: np.ndarray, places: np.ndarray) -> np.ndarray:
     last_x, last_y = f32(srgb.shape[1] - 1.01), f32(srgb.shape[0] - 1.01)
     for y in range(places.shape[0]):
         for x in range(places.shape[1]):
-            u, v = min(max(places[y, x, 0], f32(0)), last_x), min(max(places[y, x, 1], f32(0)), last_y)
+            u, v = (
+                min(max(places[y, x, 0], f32(0)), last_x),
+                min(max(places[y, x, 1], f32(0)), last_y),
+            )
             i, j, k, m = at(u), at(v), at(u) + at(1), at(v) + at(1)
             u, v = u - f32(i), v - f32(j)
             for c in range(3):
@@ -101,7 +106,11 @@ def _averaged(srgb: np.ndarray, factor: int) -> np.ndarray:
         for x in range(small.shape[1]):
             red = green = blue = 0
             for i in range(3 * factor * x, 3 * factor * (x + 1), 3):
-                red, green, blue = red + sums[at(i)], green + sums[at(i + 1)], blue + sums[at(i + 2)]
+                red, green, blue = (
+                    red + sums[at(i)],
+                    green + sums[at(i + 1)],
+                    blue + sums[at(i + 2)],
+                )
             small[y, x, 0] = np.int32(f32(red) * share + f32(0.5))
             small[y, x, 1] = np.int32(f32(green) * share + f32(0.5))
             small[y, x, 2] = np.int32(f32(blue) * share + f32(0.5))

@@ -132,6 +132,8 @@ def render_dataset(
     refused unless `overwrite` is set. `shard=(i, n)` renders one of n shares of the views, and
     `scheduler` is the address of a Dask scheduler whose workers can write to `path`.
     """
+    if not isinstance(scene, Scene):
+        raise EigenposeError(f"A scene is needed, not {type(scene).__name__}; use make_scene.")
     engine = engine_class(engine_name(scene))
     check_room(scene, path)
     scene.check_in_view()

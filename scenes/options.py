@@ -22,7 +22,6 @@ from .values import (
     image_size,
     number,
     number_range,
-    parse_value,
     parse_values,
     path_or_value,
     pick,
@@ -207,7 +206,3 @@ def make_scene(model: Model | str | Path, **options: Any) -> Scene:
     if "poses" in values:
         scene = _with_poses(scene, load_poses(values["poses"], model.up), values)
     return scene
-
-
-def parse_option(name: str, value: Any) -> Any:
-    return parse_value(name, value, OPTIONS)

@@ -59,6 +59,7 @@ class StoredArray:
             self.attrs: dict[str, Any] = metadata["attributes"]
             self._shuffle = metadata["codecs"][1]["configuration"]["shuffle"] == "shuffle"
             ours = [codec["name"] for codec in metadata["codecs"]][1:] == ["blosc", "crc32c"]
+            ours = ours and metadata["chunk_key_encoding"]["configuration"]["separator"] == "."
             ours = ours and self.chunks[0] > 0 and self.chunks[1:] == self.shape[1:]
         except (OSError, ValueError, KeyError, TypeError, IndexError):
             ours = False

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,9 +14,10 @@ from ...core.replacing import Output, files_in
 from .chunks import COMPRESSION, StoredArray, fill_value, write_file
 from .contents import Contents, Streamed
 from .layout import AXES
-from .store import FINISHED, has_our_images, read_attributes
+from .store import FINISHED, Store, has_our_images, read_attributes
 
 _WHOLE_ROWS_PER_CHUNK = 2**20
+_GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
 # Zarr's name for a chunk that it is writing, which a killed run of the first release may leave.
 ZARR_DRAFT = re.compile(r"(c(\.[0-9]+)*|zarr)\.[0-9a-f]{32}\.partial")
 
@@ -64,15 +65,23 @@ def _array_document(spec: Streamed, attributes: dict[str, Any]) -> dict[str, Any
     }
 
 
-def _groups(names: Any) -> list[str]:
+def damaged_groups(store: Store) -> list[str]:
+    """The metadata files of groups that other programs could not read. We need none of them."""
+    names = _groups(store.attrs["arrays"])
+    unsound = [
+        name for name in names if _essence(_read_document(store.path / name)) != _essence(_GROUP)
+    ]
+    return [f"{name}/zarr.json" for name in unsound]
+
+
+def _groups(names: Iterable[str]) -> list[str]:
     return sorted({str(group) for name in names for group in PurePosixPath(name).parents[:-1]})
 
 
 def _documents(contents: Contents) -> dict[str, dict[str, Any]]:
     """The metadata of every group and array below the root."""
     specs, stamp = _specs(contents), {"scene_hash": contents.scene_hash}
-    group = {"zarr_format": 3, "node_type": "group", "attributes": {}}
-    return dict.fromkeys(_groups(specs), group) | {
+    return dict.fromkeys(_groups(specs), _GROUP) | {
         name: _array_document(spec, stamp if name in contents.streamed else {})
         for name, spec in specs.items()
     }
@@ -85,8 +94,7 @@ def _text(document: dict[str, Any]) -> bytes:
 def root_document(contents: Contents) -> bytes:
     """With a copy of all the others, without which xarray warns."""
     copies = {"kind": "inline", "must_understand": False, "metadata": _documents(contents)}
-    root = {"zarr_format": 3, "node_type": "group", "attributes": contents.attributes}
-    return _text(root | {"consolidated_metadata": copies})
+    return _text(_GROUP | {"attributes": contents.attributes, "consolidated_metadata": copies})
 
 
 def write_skeleton(root: Path, contents: Contents) -> list[str]:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from .contents import VIEWS_FORMAT
+from .metadata import damaged_groups
 from .record import Record
 from .store import Store
 
@@ -14,7 +15,7 @@ def describe_store(path: str | Path) -> dict[str, Any]:
     It is `damaged` if a chunk fails its checksum, or has gone since it was finished.
     """
     store = Store(Path(path))
-    missing, failed = store.missing(), store.damaged()
+    missing, failed = store.missing(), store.damaged() + damaged_groups(store)
     facts = {
         "kind": "dataset" if store.format == VIEWS_FORMAT else "generated scenes",
         "complete": not missing and not failed,

@@ -48,7 +48,7 @@ def check_space(
 
 
 def _check_disk(path: Path, raw_bytes: int, needed: float) -> None:
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    folder = next(each for each in (path.resolve(), *path.resolve().parents) if each.exists())
     free = shutil.disk_usage(folder).free
     if needed > free and read_attributes(path):
         needed -= sum(file.stat().st_size for file in path.glob("*/c.*[0-9]"))

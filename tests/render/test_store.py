@@ -111,9 +111,8 @@ def test_damaged_metadata_is_mended_without_rendering(cli, path, no_rendering, n
     file.unlink() if harm == "delete" else file.write_text(
         text[: {"cut": 30, "empty": 0}.get(harm)]
     )
-    if name != "model/zarr.json":  # which only other programs read
-        said = cli("info", path)
-        assert said.status == 1 and f"{name} is lost or damaged" in said.err
+    said = cli("info", path)
+    assert said.status == 1 and name in said.err + said.out
     no_rendering()
     assert cli(*WORDS, path).status == 0 and contents(path) == before
 

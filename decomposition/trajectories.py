@@ -165,7 +165,9 @@ class Eigentrajectories:
     indices: np.ndarray  # (n_harmonics, 6), as from `harmonic_images`
 
     @classmethod
-    def of(cls, polar: np.ndarray, grid: MotionGrid, k: int, max_degree: int) -> "Eigentrajectories":
+    def of(
+        cls, polar: np.ndarray, grid: MotionGrid, k: int, max_degree: int
+    ) -> "Eigentrajectories":
         """The first `k`, from the images that `harmonic_images` takes."""
         images, indices = harmonic_images(polar, grid, max_degree)
         left, values, right = np.linalg.svd(images[1:], full_matrices=False)

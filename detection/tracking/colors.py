@@ -29,7 +29,9 @@ class ColorMemory:
     @cached_property
     def table(self) -> np.ndarray:
         """The chance that each label is the object's, as `refine` takes it."""
-        return color_tables(self.palette.chances(*self.shares) if self.shares.any() else np.zeros(0))
+        return color_tables(
+            self.palette.chances(*self.shares) if self.shares.any() else np.zeros(0)
+        )
 
     def for_image(self, srgb: np.ndarray) -> "ColorMemory":
         """The same memory in a palette that suits a new image, whether the object is there or not."""

@@ -35,7 +35,10 @@ class ChanceMap(NamedTuple):
 
     def best_places(self, aspects: Aspects, camera_from_unit: Rigid, count: int) -> np.ndarray:
         """Translations (n, 3), best first, at which the pose's silhouette best fits the colours."""
-        view, center = nearest_aspect(aspects.nearest, camera_from_unit.as_matrix()), camera_from_unit.translation
+        view, center = (
+            nearest_aspect(aspects.nearest, camera_from_unit.as_matrix()),
+            camera_from_unit.translation,
+        )
         sizes, edges = aspects.sizes[view], aspects.edges[view, :, : N_OUTLINE // 2].T
         inside = aspects.surface[view, : min(int(sizes[COUNT]), N_OUTLINE // 2), :3]
         around = (edges[:, :3] + _SURROUND * sizes[SPAN] * edges[:, 3:6])[edges[:, STRENGTH] > 0]

@@ -1,0 +1,52 @@
+"""The tracker's tuned constants.
+
+All were fitted on rendered videos of twelve objects in front of LM-O's photographs, with and
+without a second object passing in front. The benchmark reports on other objects and scenes.
+"""
+
+from dataclasses import dataclass
+
+from ...alignment.refinement import Stage
+
+
+@dataclass(frozen=True)
+class Settings:
+    # For many starting poses, then for a few near the prediction, then for the best of either.
+    wide: tuple[Stage, ...] = (
+        Stage(0.07, 32, 0, 0.0, turn_rad=0.2, depths=24, depth_spread=0.15),
+        Stage(0.04, 32, 16, 0.0, reach=5, turn_rad=0.2, depths=24, depth_spread=0.1),
+        Stage(0.025, 48, 24, 0.0, reach=5, depths=24),
+    )
+    near: tuple[Stage, ...] = (
+        Stage(0.05, 48, 16, 0.0, reach=4.5, iterations=5, turn_rad=0.08, match_spread=2.0),
+        Stage(0.02, 64, 32, 0.0, reach=4.5, iterations=5, turn_rad=0.06, match_spread=1.5),
+    )
+    fine: tuple[Stage, ...] = (
+        Stage(0.012, 96, 48, 0.2, reach=4, iterations=5, turn_rad=0.06, depth_spread=0.03),
+        Stage(
+            0.01, 128, 64, 0.2, iterations=8, turn_rad=0.08, inner_weight=0.35, depth_spread=0.02
+        ),
+    )
+    # Of `agreement`'s measures, in their order, for fine poses and for coarse ones.
+    weights: tuple[float, ...] = (5.3, 6.2, 3.7, 0, -2.3, 5.5, 0.3, 2.8, 4.8, 3.4, 0, 8, 0)
+    coarse_weights: tuple[float, ...] = (3.3, 5.4, 3.6, 0.3, -3.8, 2.6, 0.4, 8, 1, 3.7, 0, 8, 0)
+    memory_weight: float = 5.0
+    flow_weight: float = 3.0  # of the share of matched patches that a pose explains
+    match_weight: float = 0.5  # of one matched patch, in `refine`
+    momentum: float = 0.9  # the share of the last motion that is predicted again
+    surprise_rad: float = 0.25  # a turn from the prediction that costs a point of score
+    most_surprise: float = 2.5
+    near_starts: int = 6
+    wide_starts: int = 60
+    wide_turn_rad: float = 0.85
+    whole_starts: int = 400  # over every orientation
+    finalists: int = 6
+    doubt: float = 2.5  # the fall from the usual quality that starts a wide search
+    usual_rate: float = 0.1
+    brief_loss: int = 3  # frames for which a lost object is sought only near where it was
+    challengers: int = 6  # look-alike poses tried in each frame
+    distinct_rad: float = 0.07
+    rival_handicap: float = 0.25  # a frame
+    rival_memory: float = 0.85
+    rival_lead: float = 1.5  # at which it takes over
+    still_pixels: float = 0.5  # motion below this is mostly noise

@@ -16,6 +16,7 @@ from ...core.notebook import summary_html
 from ...core.rigid import Rigid
 from ...scenes import Model
 from ..dataset.contents import drawing_versions
+from ..dataset.reading import find_original
 from ..dataset.store import Store
 from .labels import Labels
 from .pictures import labelled_picture, sample_images
@@ -93,6 +94,14 @@ class GeneratedDataset:
         vertices, faces = (self.read(f"{group}/{name}") for name in ("vertices", "faces"))
         colors = self.read(f"{group}/colors")[faces]
         return Model(vertices, faces, colors, unit=self.unit, up=known["up"], name=known["name"])
+
+    def original_model(self, object_id: int) -> Model | None:
+        """A class's model as its file has it, textures and all; None if gone or changed."""
+        stored, key = self.model(object_id), str(object_id)
+        source, digest = self.attrs["model_sources"][key], self.record.models[key]["hash"]
+        if source is None:
+            return None
+        return find_original(source, self.path, stored, lambda model: model.full_digest == digest)
 
     @property
     def arrangements(self) -> np.ndarray:

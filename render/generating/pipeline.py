@@ -18,7 +18,7 @@ from ...scenes.staging.recipe import OPTIONS, TABLES
 from ...scenes.staging.stager import STAGING_VERSION
 from ..dataset.contents import SCENES_FORMAT, Contents, Whole
 from ..dataset.filling import fill_store
-from ..dataset.layout import vertex_colors
+from ..dataset.layout import model_reference, vertex_colors
 from ..stages import StageEngine
 from .dataset import GeneratedDataset, model_group
 from .sensor import photograph
@@ -47,10 +47,10 @@ class _Producer:
         return arrays
 
 
-def _contents(stager: Stager, engine: StageEngine) -> Contents:
-    recipe = stager.recipe
+def _contents(stager: Stager, engine: StageEngine, path: Path | None) -> Contents:
+    recipe, classes = stager.recipe, stager.catalog.classes
     whole = {"K": Whole(recipe.lens.K, ("K_row", "K_column"))}
-    for number, model in stager.catalog.classes.items():
+    for number, model in classes.items():
         group = model_group(number)
         whole[f"{group}/vertices"] = Whole(model.vertices, ("vertex", "axis"))
         whole[f"{group}/faces"] = Whole(model.faces.astype(np.int32), ("face", "corner"))
@@ -64,7 +64,7 @@ def _contents(stager: Stager, engine: StageEngine) -> Contents:
         streamed_arrays(recipe),
         whole,
         recipe.views_per_arrangement,
-        facts={},
+        facts={"model_sources": {n: model_reference(m, path) for n, m in classes.items()}},
         versions=versions,
         label="generate",
     )
@@ -100,14 +100,14 @@ def generate_dataset(
     `scheduler` are as for `render_dataset`.
     """
     models, options = _with_scene_files(models, options)
-    recipe = make_recipe(**options)
+    recipe, output = make_recipe(**options), None if path is None else Path(path)
     engine = StageEngine(recipe.engine, recipe.samples, recipe.bounces, recipe.device)
     try:
         stager = Stager(load_catalog(models, recipe), recipe)
         filled = fill_store(
-            _contents(stager, engine),
+            _contents(stager, engine, output),
             _Producer(stager, engine),
-            None if path is None else Path(path),
+            output,
             overwrite=overwrite,
             shard=shard,
             scheduler=scheduler,

@@ -55,6 +55,7 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[Any], str]:
 def _option(default: Any, parse: Any, form: str, text: str, is_path: bool = False) -> Any:
     if default is not None and form:
         text += f" ({':'.join(map(str, default)) if isinstance(default, tuple) else default})"
+        default = parse(default)  # so that it is stored alike whether or not it is spelt out
     return field(default=default, metadata={"option": Option(parse, form, text, is_path)})
 
 

@@ -7,12 +7,10 @@ import numpy as np
 
 from ...core import EigenposeError
 from ...core.color import LUMINANCE, linear_from_srgb
-from ...core.limits import check_limit
 from .finishes import log_uniform, random_srgb
+from .map_files import read_map
 from .recipe import Recipe
 
-MAP_SUFFIXES = (".hdr", ".exr")
-MAX_MAP_WIDTH = 16_384
 _HEIGHT, _WIDTH = 128, 256
 
 
@@ -87,45 +85,18 @@ def turned(radiance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.roll(radiance, rng.integers(radiance.shape[1]), axis=1)
 
 
-def _decode(path: Path) -> np.ndarray:
-    import av
-
-    kind = path.suffix.lower()[1:]
-    try:
-        decoder = av.CodecContext.create(kind, "r")
-        decoder.options, decoder.thread_count = {"err_detect": "explode"}, 1
-        (frame,) = decoder.decode(av.Packet(path.read_bytes()))  # pyright: ignore[reportAttributeAccessIssue]
-    except OSError as error:
-        raise EigenposeError(f"{path} cannot be opened: {error.strerror}.") from None
-    except (av.FFmpegError, ValueError):
-        raise EigenposeError(
-            f"{path} cannot be read as an environment map; give a whole {kind.upper()} file."
-        ) from None
-    check_limit(f"pixels across {path}", frame.width, MAX_MAP_WIDTH, "use a smaller map")
-    return frame.to_ndarray()
-
-
 def read_environment(path: Path) -> np.ndarray:
     """An equirectangular panorama, zenith on top, reduced and scaled to a `brightness` of 1."""
     from PIL import Image
 
-    pixels = np.atleast_3d(_decode(path))[..., :3]
-    height, width = pixels.shape[:2]
-    if abs(width - 2 * height) > 2:
-        raise EigenposeError(
-            f"{path} is {width}x{height}, and an environment map is twice as wide as it is high; "
-            "give an equirectangular panorama."
-        )
-    # A half-float file holds infinity where its sun overflowed.
-    planes = (
-        np.nan_to_num(plane.astype(np.float32), posinf=np.finfo(np.float16).max).clip(0)
-        for plane in np.moveaxis(pixels, -1, 0)
-    )
-    resample = Image.Resampling.BOX if width >= _WIDTH else Image.Resampling.BILINEAR
-    reduced = [Image.fromarray(plane).resize((_WIDTH, _HEIGHT), resample) for plane in planes]
+    reduced = []
+    for plane in read_map(path):
+        # A half-float file holds infinity where its sun overflowed.
+        plane = np.nan_to_num(plane.astype(np.float32), posinf=np.finfo(np.float16).max).clip(0)
+        how = Image.Resampling.BOX if len(plane) >= _HEIGHT else Image.Resampling.BILINEAR
+        reduced.append(Image.fromarray(plane).resize((_WIDTH, _HEIGHT), how))
     # A panorama is seen from inside, so its columns run clockwise from above.
     radiance = np.stack([np.asarray(plane) for plane in reduced], axis=-1)[:, ::-1]
-    radiance = radiance * np.ones(3, np.float32)
     if not brightness(radiance) > 0:
         raise EigenposeError(f"{path} is black above the horizon, so it lights nothing; remove it.")
     return radiance / brightness(radiance)

@@ -14,10 +14,11 @@ from .catalog import Catalog
 from .finishes import log_uniform, random_finish
 from .floors import random_floor, read_floor
 from .layouts import Prop, floating, on_table
+from .map_files import MAP_SUFFIXES
 from .piles import piled
 from .recipe import Recipe
 from .shapes import random_shape
-from .skies import MAP_SUFFIXES, random_sky, read_environment, turned
+from .skies import random_sky, read_environment, turned
 from .stage import Finish, Floor, Instance, Stage
 from .supplies import load_supply
 from .viewpoints import Spheres, check_distance, random_camera

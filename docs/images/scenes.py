@@ -1,5 +1,6 @@
 """Makes scenes.jpg, the README's picture: generated scenes, a row for each layout."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,12 @@ from eigenpose.scenes.staging import SHAPE_KINDS, random_shape
 
 WIDTH, HEIGHT = 400, 300
 models = ["sample:bracket", "sample:mug"]
-models += [random_shape(seed, kind) for seed, kind in enumerate(SHAPE_KINDS, 3)]
+for seed, kind in enumerate(SHAPE_KINDS, 11):
+    shape = random_shape(seed, kind)
+    models.append(replace(shape, vertices=shape.vertices * 0.065 / shape.radius, name=kind))
 rows = []
 for seed, layout in enumerate(("table", "pile", "floating"), 1):
-    options = dict(images=4, objects="6:10", views_per_arrangement=1, framing="0.6:0.8")
+    options = dict(images=4, objects="6:10", views_per_arrangement=1, framing="0.6:0.8", blur=0)
     scenes = generate_dataset(models, layout=layout, seed=seed, **options)
     tiles = [Image.fromarray(scenes.image(i)).resize((WIDTH, HEIGHT)) for i in range(3)]
     rows.append(np.hstack([*map(np.asarray, tiles), labelled_picture(scenes, 3, WIDTH)]))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ from ..stages import StageEngine
 from .dataset import GeneratedDataset, model_group
 from .sensor import photograph
 from .tables import enter_labels, streamed_arrays
+
+_LEAST_BYTES_A_PIXEL = 4  # on disk, where noise and depth hardly compress; 5 is usual
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ def _contents(stager: Stager, engine: StageEngine, path: Path | None) -> Content
     versions = {**engine.versions(), "drawing": f"{engine.drawing_version}.{STAGING_VERSION}"}
     if recipe.layout == "pile":
         versions["mujoco"] = version("mujoco-core")
-    return Contents(
+    contents = Contents(
         SCENES_FORMAT,
         stager.settings(),
         streamed_arrays(recipe),
@@ -68,6 +70,8 @@ def _contents(stager: Stager, engine: StageEngine, path: Path | None) -> Content
         versions=versions,
         label="generate",
     )
+    least = _LEAST_BYTES_A_PIXEL * recipe.images * recipe.lens.width * recipe.lens.height
+    return replace(contents, least_stored_share=least / contents.raw_bytes)
 
 
 def _with_scene_files(

@@ -45,6 +45,7 @@ def streamed_arrays(recipe: Recipe) -> dict[str, Streamed]:
             dtype,
             ("view", *(axis for axis, _ in axes)),
             1 if name in pixels else recipe.views_per_arrangement,
+            shuffle=name in recipe.passes,
         )
         for name, (dtype, axes) in (pixels | tables).items()
     }

@@ -29,22 +29,27 @@ class CookTorrance(mi.BSDF):
         self.color = mi.load_dict(color) if isinstance(color, dict) else color
         self.metal = float(metalness)
         self.facets = mi.MicrofacetDistribution(mi.MicrofacetType.Beckmann, mi.Float(roughness))
-        self.chance = 0.15 + 0.85 * self.metal  # of drawing a direction from the facets
         taken = 0.04 * lobes().per_f0 + lobes().fixed
         taken = taken[round(roughness**0.5 * (len(taken) - 1))]
         self.left = mi.Float(
             1 - np.interp(np.linspace(0, len(taken) - 1, 1025), range(len(taken)), taken)
         )
 
+    def base(self, si, active):
+        """The base colour, the matt layer's albedo, and the chance of sampling the facets."""
+        color = self.color.eval(si, active)
+        left = dr.gather(mi.Float, self.left, mi.UInt32(dr.clip(si.wi.z, 0, 1) * 1024))
+        matt = color * (1 - self.metal) * left
+        return color, matt, (1 - left) / (1 - left + dr.mean(matt))
+
     def eval_pdf(self, context, si, wo, active=True):
-        half, color = dr.normalize(si.wi + wo), self.color.eval(si, active)
+        half, (color, matt, chance) = dr.normalize(si.wi + wo), self.base(si, active)
         n_v, n_l, v_h = si.wi.z, wo.z, dr.dot(si.wi, half)
         masking = dr.minimum(1, 2 * half.z * dr.minimum(n_v, n_l) / v_h)
         f0 = dr.lerp(0.04, color, self.metal)
         facets = self.facets.eval(half) * masking * dr.lerp(f0, 1, (1 - v_h) ** 5) / (4 * n_v)
-        left = dr.gather(mi.Float, self.left, mi.UInt32(dr.clip(n_v, 0, 1) * 1024))
-        value = facets + color * (1 - self.metal) * left * n_l / dr.pi
-        density = dr.lerp(n_l / dr.pi, self.facets.pdf(si.wi, half) / (4 * v_h), self.chance)
+        value = facets + matt * n_l / dr.pi
+        density = dr.lerp(n_l / dr.pi, self.facets.pdf(si.wi, half) / (4 * v_h), chance)
         above = (n_v > 0) & (n_l > 0)
         return dr.select(above, value, 0), dr.select(above, density, 0)
 
@@ -58,7 +63,7 @@ class CookTorrance(mi.BSDF):
         mirrored = mi.reflect(si.wi, self.facets.sample(si.wi, square)[0])
         drawn = dr.zeros(mi.BSDFSample3f)
         drawn.wo = dr.select(
-            choice < self.chance, mirrored, mi.warp.square_to_cosine_hemisphere(square)
+            choice < self.base(si, active)[2], mirrored, mi.warp.square_to_cosine_hemisphere(square)
         )
         value, drawn.pdf = self.eval_pdf(context, si, drawn.wo, active)
         drawn.eta, drawn.sampled_type = 1.0, +mi.BSDFFlags.GlossyReflection

@@ -54,7 +54,8 @@ def clip_roughness(roughness: float) -> float:
 
 
 @cache
-def lobes() -> Lobes:
+def lobes(f0: float = 1.0) -> Lobes:
+    """`f0` shapes the lobe: facets that reflect little head on favour grazing light."""
     roughness = np.linspace(0, 1, N_ROUGHNESSES)[:, None, None, None] ** 2
     n_v = np.linspace(0, 1, N_COSINES).clip(1e-3)[:, None, None]
     # Facets drawn in proportion to D n.h, with steps even in slope so that the tail is not lost.
@@ -67,9 +68,12 @@ def lobes() -> Lobes:
     v_h = np.maximum(v_x * h_x + n_v * n_h, 0)
     l_x, n_l = 2 * v_h * h_x - v_x, 2 * v_h * n_h - n_v
     share = chance * np.minimum(v_h / (n_v * n_h), 2 * np.minimum(1, n_l / n_v)).clip(0)
-    total, fixed, x, z = ((share * each).sum(axis=(2, 3)) for each in (1, (1 - v_h) ** 5, l_x, n_l))
+    grazing = (1 - v_h) ** 5
+    whole, fixed = share.sum(axis=(2, 3)), (share * grazing).sum(axis=(2, 3))
+    share *= f0 + (1 - f0) * grazing
+    total, x, z = ((share * each).sum(axis=(2, 3)) for each in (1, l_x, n_l))
     length = np.minimum(np.hypot(x, z) / total, 1 - 1e-9)
     width = np.sqrt((1 - length**2) / (length * (3 - length**2)))  # Banerjee's estimate
     along_view = x / total / np.maximum(v_x[:, 0, 0], 1e-3)
     along_view[:, -1] = along_view[:, -2]  # head on, n and v are one direction
-    return Lobes(total - fixed, fixed, z / total - along_view * n_v[:, 0, 0], along_view, width)
+    return Lobes(whole - fixed, fixed, z / total - along_view * n_v[:, 0, 0], along_view, width)

@@ -11,7 +11,7 @@ from ....core.compiling import at, f32, fast, inline
 from ..kernels import BLOCK, load3, store3
 from .lighting import LIGHTS_A_PHASE, Lighting
 from .shadow_maps import ShadowMaps, light_frame, map_point
-from .stage import FACING, PLACE, SLOPE
+from .stage import FACING, ON_OBJECT, PLACE, SLOPE
 from .tuning import TUNING
 
 N_SHARES = 4  # red, green and blue for the matt base, and one for the facets
@@ -52,6 +52,7 @@ def _load(
 ) -> None:
     x, y, z = surfaces[PLACE, pixel], surfaces[PLACE + 1, pixel], surfaces[PLACE + 2, pixel]
     nx, ny, nz = surfaces[FACING, pixel], surfaces[FACING + 1, pixel], surfaces[FACING + 2, pixel]
+    lift *= surfaces[ON_OBJECT, pixel]  # the floor is in no map, so it cannot shadow itself
     store3(work, j + _START, x + lift * nx, y + lift * ny, z + lift * nz)
     store3(work, j + _NORMAL, nx, ny, nz)
     store3(work, j + _MIRROR, x - eye[0], y - eye[1], z - eye[2])

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from ....core.compiling import at, f32, inline
-from ...reflectance import lobes
+from ...reflectance import DIELECTRIC_F0, lobes
 from .lighting import resampled, texels
 
 ROWS = 64
@@ -46,10 +46,11 @@ def blurred(radiance: np.ndarray) -> np.ndarray:
 
 @cache
 def lobe_table() -> np.ndarray:
-    """`Lobes` on the last axis, with the width as a level of `blurred`."""
-    *columns, width = lobes()
-    level = np.log(width / _LEAST_WIDTH_RAD) / np.log(_WIDTH_STEP)
-    return np.dstack([*columns, level.clip(0, N_WIDTHS - 1.001)]).astype(np.float32)
+    """The `Lobes` of plain facets and of a metal's, with the width as a level of `blurred`."""
+    table = np.array([np.dstack(lobes(f0)) for f0 in (DIELECTRIC_F0, 1.0)], np.float32)
+    level = np.log(table[..., -1] / _LEAST_WIDTH_RAD) / np.log(_WIDTH_STEP)
+    table[..., -1] = level.clip(0, N_WIDTHS - 1.001)
+    return table
 
 
 @inline

@@ -31,8 +31,8 @@ from ..rays import Hits, Points, Tracer
 from .labels import Labels, find_silhouettes
 from .models import PackedModels
 
-# The planes of `Sight.surfaces`. The sky has no normal.
-PLACE, FACING, SLOPE, N_PLANES = 0, 3, 6, 7
+# The planes of `Sight.surfaces`: position, normal (none for the sky), roughness, and 1 or 0.
+PLACE, FACING, SLOPE, ON_OBJECT, N_PLANES = 0, 3, 6, 7, 8
 _FARTHEST = 1e6  # radii of the stage: the floor is no nearer where it meets the sky
 
 
@@ -43,7 +43,7 @@ class Sight(NamedTuple):
     stage_from_camera: Rigid
     camera_from_units: np.ndarray  # (n_instances, 4, 4)
     floor: np.ndarray | None  # its plane (4,) in the camera's frame
-    surfaces: np.ndarray  # (N_PLANES, y, x): position, normal and roughness, in the stage's frame
+    surfaces: np.ndarray  # (N_PLANES, y, x), in the stage's frame
 
 
 @lru_cache(maxsize=2)
@@ -199,7 +199,7 @@ def _store(
     for point in range(len(pixels)):
         i, pixel = slot(point), pixels[point]
         instances[pixel], depth[pixel] = number, depths[point]
-        surfaces[SLOPE, pixel] = points[at(i + ROUGHNESS)]
+        surfaces[SLOPE, pixel], surfaces[ON_OBJECT, pixel] = points[at(i + ROUGHNESS)], 1
         for k in range(3):
             surfaces[PLACE + k, pixel] = points[at(i + POSITION + k * BLOCK)]
             surfaces[FACING + k, pixel] = points[at(i + NORMAL + k * BLOCK)]

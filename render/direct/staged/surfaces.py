@@ -46,9 +46,9 @@ def _aim(
 def _find_lobe(points: np.ndarray, i: int, table: np.ndarray, work: np.ndarray, j: int) -> None:
     row = np.uint32(np.sqrt(points[at(i + ROUGHNESS)]) * f32(N_ROUGHNESSES - 1) + f32(0.5))
     place = min(max(work[at(j + _N_V)], f32(0)), f32(0.9999)) * f32(N_COSINES - 1)
-    column = np.uint32(place)
+    column, kind = np.uint32(place), at(points[at(i + METALNESS)] > f32(0.2))
     for k in range(5):
-        low, high = table[row, column, k], table[row, column + at(1), k]
+        low, high = table[kind, row, column, k], table[kind, row, column + at(1), k]
         work[at(j + _LOBE + k * BLOCK)] = low + (place - f32(column)) * (high - low)
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 class Tuning(NamedTuple):
     """Set against Mitsuba's and Cycles' converged pictures of the benchmark's first scenes."""
 
-    soft_texel: float = 2.0  # pixels that a texel of a soft light's shadow map spans
+    soft_texel: float = 2.5  # pixels that a texel of a soft light's shadow map spans
     sharp_texel: float = 0.8  # and of a small lamp's
     most_soft_texels: int = 512  # a side
     most_sharp_texels: int = 2048
-    cluster_size: float = 1.2  # texels within which a shadow caster's vertices merge
-    soft_lift: float = 0.9  # texels above its surface from which a point looks for a light
-    sharp_lift: float = 1.3
+    cluster_size: float = 1.5  # texels within which a shadow caster's vertices merge
+    soft_lift: float = 0.75  # texels above its surface from which a point looks for a light
+    sharp_lift: float = 1.05
     most_lamps: int = 4
     least_lamp_share: float = 0.03  # of all the light, for a lamp to get a shadow map of its own
     even_share: float = 0.35  # of the soft lights, spread evenly and not by brightness

@@ -22,7 +22,6 @@ from .textures import blur_level
 
 _NEAR = 1e-6  # radii of the instance: the near plane
 _SLACK = 1e-6  # cells: more than rounding can move an edge
-_NARROW = 3  # cells: a face whose box is wider has each row cut to its edges
 _NO_FLOOR = np.array([0.0, 0, 0, 1])
 
 
@@ -78,8 +77,8 @@ def _sorted_rays(lens: Lens, samples: int) -> _Grid:
     places, pixels = places[reached].reshape(-1, 2), np.flatnonzero(reached).repeat(samples)
     low, high = (places.min(axis=0), places.max(axis=0)) if len(places) else np.zeros((2, 2))
     low, high = np.floor(low + 0.5) - 0.5, high + 0.5
-    # A power of two, so that a pinhole's pixel centres stay exact.
-    scale = 2.0 ** np.floor(np.log2(np.sqrt(max(len(places), 1) / np.prod(high - low))) + 0.5)
+    # About four rays a cell. A power of two, so that a pinhole's pixel centres stay exact.
+    scale = 2.0 ** np.rint(np.log2(max(len(places), 1) / 4 / np.prod(high - low)) / 2)
     places = ((places - low) * scale).astype(np.float32)
     n_columns, n_rows = ((high - low) * scale).astype(int) + 1
     cells = places[:, 1].astype(int) * (n_columns + 1) + places[:, 0].astype(int)
@@ -106,8 +105,8 @@ class Tracer:
             self._grid.cells_from_pinhole @ lens.K
         )
         self._cells_from_camera[2, 2] = 1
-        self._depth = np.full(len(self._grid.pixels), np.inf)
-        self._found = np.empty((2, len(self._depth) + 1), np.uint32)
+        self._depth = np.full(len(self._grid.pixels) + 1, np.inf)
+        self._found = np.empty((2, len(self._depth)), np.uint32)
         self._fields = empty_points(batch) if fields is None else fields
         self._listed = np.empty((2, batch), np.uint32)
         self._listed_depth = np.empty(batch)
@@ -170,6 +169,11 @@ class Tracer:
 
 
 @inline
+def _dot(matrix: np.ndarray, row: int, x: float, y: float, z: float) -> float:
+    return matrix[row, 0] * x + matrix[row, 1] * y + matrix[row, 2] * z + matrix[row, 3]
+
+
+@inline
 def _cross(placed: np.ndarray, a: int, b: int) -> tuple[float, float, float]:
     """The edge from a to b. Its two faces get exactly opposite values, so no ray slips between."""
     xa, ya, wa = placed[a, 0], placed[a, 1], placed[a, 2]
@@ -178,12 +182,22 @@ def _cross(placed: np.ndarray, a: int, b: int) -> tuple[float, float, float]:
 
 
 @inline
-def _cut(edge: tuple, sign: float, row: int, left: float, right: float) -> tuple[float, float]:
-    """Narrow left..right to where a row of cells may be inside an edge."""
-    across, down = sign * edge[0], sign * edge[1]
-    limit = -(down * row + max(down, 0.0) + sign * edge[2]) / across
-    left = max(left, limit - _SLACK) if across > 0 else left
-    return left, min(right, limit + _SLACK) if across < 0 else right
+def _limits(edge: tuple) -> tuple[float, float, float]:
+    """The limits that an edge sets on a row of cells y: origin + y * slope, left and right."""
+    across, down, offset = edge
+    per_across = -1 / across if across else 0.0
+    origin, slope = (offset + max(down, 0.0)) * per_across, down * per_across
+    slack = _SLACK * (1 + abs(slope))
+    return (
+        origin - slack if across > 0 else -np.inf,
+        origin + slack if across < 0 else np.inf,
+        slope,
+    )
+
+
+@inline
+def _scaled(edge: tuple, factor: float) -> tuple[float, float, float]:
+    return edge[0] * factor, edge[1] * factor, edge[2] * factor
 
 
 @exact
@@ -205,9 +219,8 @@ def _cast(
     placed = np.empty((vertices.shape[1], 6))  # x w, y w, w, z, x, y
     for i in range(len(placed)):
         x, y, z = vertices[0, i], vertices[1, i], vertices[2, i]
-        for k in range(4):
-            row = projection[k ^ (k >> 1)]
-            placed[i, k] = row[0] * x + row[1] * y + row[2] * z + row[3]
+        placed[i, 0], placed[i, 1] = _dot(projection, 0, x, y, z), _dot(projection, 1, x, y, z)
+        placed[i, 2], placed[i, 3] = _dot(projection, 3, x, y, z), _dot(projection, 2, x, y, z)
         per_w = 1 / placed[i, 2]
         placed[i, 4], placed[i, 5] = placed[i, 0] * per_w, placed[i, 1] * per_w
 
@@ -218,6 +231,7 @@ def _cast(
                 planes, cluster, (eye[0], eye[1], eye[2], eye[3]), chosen, n_chosen
             )
 
+    spare = at(len(places))  # where a miss is written
     count, width, height = 0, starts.shape[1] - 1 - _SLACK, len(starts) - _SLACK
     for n in range(n_chosen if outside else len(faces)):
         face = chosen[n] if outside else np.uint32(n)
@@ -233,24 +247,23 @@ def _cast(
             continue
         ea, eb, ec = _cross(placed, b, c), _cross(placed, c, a), _cross(placed, a, b)
         sign = np.sign(ea[0] * placed[a, 0] + ea[1] * placed[a, 1] + ea[2] * placed[a, 2])
+        ea, eb, ec = _scaled(ea, sign), _scaled(eb, sign), _scaled(ec, sign)
+        (left_a, right_a, slope_a), (left_b, right_b, slope_b) = _limits(ea), _limits(eb)
+        left_c, right_c, slope_c = _limits(ec)
         for row in range(int(top), int(bottom) + 1):
-            begin, end = left, right
-            if right - left > _NARROW:
-                begin, end = _cut(ea, sign, row, begin, end)
-                begin, end = _cut(eb, sign, row, begin, end)
-                begin, end = _cut(ec, sign, row, begin, end)
-                if begin > end:
-                    continue
-            for ray in range(starts[at(row), at(begin)], starts[at(row), at(end) + at(1)]):
+            run_a, run_b, run_c = row * slope_a, row * slope_b, row * slope_c
+            begin = min(max(left, left_a + run_a, left_b + run_b, left_c + run_c), right)
+            end = max(min(right, right_a + run_a, right_b + run_b, right_c + run_c), left)
+            for ray in range(starts[at(row), at(int(begin))], starts[at(row), at(int(end) + 1)]):
                 x, y = places[at(ray), 0], places[at(ray), 1]
-                wa = sign * (ea[0] * x + ea[1] * y + ea[2])
-                wb = sign * (eb[0] * x + eb[1] * y + eb[2])
-                wc = sign * (ec[0] * x + ec[1] * y + ec[2])
-                if min(wa, wb, wc) >= 0:
-                    depth, before = (wa * za + wb * zb + wc * zc) / (wa + wb + wc), nearest[at(ray)]
-                    if near < depth < before:
-                        nearest[at(ray)], found[0, at(count)], found[1, at(ray)] = depth, ray, face
-                        count += before == np.inf
+                wa, wb = ea[0] * x + ea[1] * y + ea[2], eb[0] * x + eb[1] * y + eb[2]
+                wc, before = ec[0] * x + ec[1] * y + ec[2], nearest[at(ray)]
+                depth = (wa * za + wb * zb + wc * zc) / (wa + wb + wc)
+                # Without a branch, which would be mispredicted half of the time.
+                nearer = (wa >= 0) & (wb >= 0) & (wc >= 0) & (near < depth) & (depth < before)
+                target = at(ray) * at(nearer) + spare * at(not nearer)
+                nearest[target], found[1, target], found[0, at(count)] = depth, face, ray
+                count += nearer & (before == np.inf)
 
     rays, met, depths = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count)
     for n in range(count):
@@ -287,9 +300,7 @@ def _list_nearest(
         if d == nearest[ray]:
             nearest[ray], w = np.inf, 1.0 if orthographic else d
             u, v = places[ray, 0] * w, places[ray, 1] * w
-            x = back[0, 0] * u + back[0, 1] * v + back[0, 2] * d + back[0, 3]
-            y = back[1, 0] * u + back[1, 1] * v + back[1, 2] * d + back[1, 3]
-            z = back[2, 0] * u + back[2, 1] * v + back[2, 2] * d + back[2, 3]
+            x, y, z = _dot(back, 0, u, v, d), _dot(back, 1, u, v, d), _dot(back, 2, u, v, d)
             store3(points, slot(count) + POSITION, x, y, z)
             i = at(count)
             listed[0, i], listed[1, i], listed_depth[i] = pixels[ray], faces[n], d

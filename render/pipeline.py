@@ -81,6 +81,11 @@ def _identity(scene: Scene) -> dict[str, Any]:
         "engine": engine,
         **scene.settings(),
     }
+    # A Blender scene's own hash covers its materials. Any other's covers only what we read of them.
+    if scene.cycles.materials == "own" and model.default_engine != "cycles":
+        from ..scenes.blender import own_materials_digest
+
+        identity["material_library_hash"] = own_materials_digest(model)
     return identity
 
 

@@ -32,7 +32,7 @@ class OwnPoses:
     @cached_property
     def digest(self) -> str:
         numbers = np.nan_to_num(self.camera_from_object.as_matrix(), nan=np.inf)
-        return hashlib.sha256(numbers.round(9) + 0.0).hexdigest()
+        return hashlib.sha256((numbers.round(9) + 0.0).tobytes()).hexdigest()
 
     def between(self, size: int, center: np.ndarray) -> "OwnPoses":
         """Up to `size` poses, each half way from one of these to the most alike of the others."""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import google_crc32c
 import numpy as np
-from numcodecs import VLenUTF8, blosc
+from numcodecs import VLenUTF8, blosc  # pyright: ignore[reportAttributeAccessIssue]
 
 from ...core import EigenposeError
 from ...core.replacing import open_draft

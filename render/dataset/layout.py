@@ -139,7 +139,8 @@ def view_arrays(
         "depth": ((n_views, *frame), "float32"),
         "normals": ((n_views, *frame, 3), "float32"),
     }
-    return {name: Streamed(*arrays[name], AXES[name], 1) for name in ("images", "mask", *passes)}
+    chosen = {name: arrays[name] for name in ("images", "mask", *passes)}
+    return {name: Streamed(shape, dtype, AXES[name], 1) for name, (shape, dtype) in chosen.items()}
 
 
 def vertex_colors(model: Model) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import trimesh
 import zarr
+from blender_support import needs_bpy
 from runs import contents
 
 from eigenpose.core import EigenposeError
@@ -263,3 +264,16 @@ def test_a_notebook_shows_facts_and_pictures_and_a_name_stays_text():
     page = dataset.changed(name="<b>mug")._repr_html_()
     assert page.count("data:image/png;base64,") == 8 and "ring:20" in page
     assert "&lt;b&gt;mug" in page and "<b>" not in page
+
+
+@needs_bpy
+def test_a_change_that_only_blender_reads_is_not_passed_over(cli, tmp_path):
+    (tmp_path / "a.obj").write_text("mtllib a.mtl\nusemtl m\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+    words = ["render", tmp_path / "a.obj", "-o", tmp_path / "a.zarr", "--views", "ring:1"]
+    words += ["--size", "8", "--engine", "cycles", "--materials", "own"]
+    outcomes = []
+    for glow in (0, 0, 1):
+        (tmp_path / "a.mtl").write_text(f"newmtl m\nKd 0.5 0.5 0.5\nKe {glow} 0 0\n")
+        outcomes.append(cli(*words))
+    assert [each.status for each in outcomes] == [0, 0, 1]
+    assert "the material library has changed" in outcomes[2].err

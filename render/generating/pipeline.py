@@ -1,8 +1,9 @@
 """From models and a recipe to a dataset of generated scenes."""
 
+import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from ...scenes.staging import Stager, load_catalog, make_recipe
 from ...scenes.staging.catalog import ModelSource
 from ...scenes.staging.recipe import OPTIONS, TABLES
 from ...scenes.staging.stager import STAGING_VERSION
-from ..dataset.contents import SCENES_FORMAT, Contents, Whole
+from ..dataset.contents import SCENES_FORMAT, Contents, Whole, raw_bytes
 from ..dataset.filling import fill_store
 from ..dataset.layout import model_reference, vertex_colors
 from ..stages import StageEngine
@@ -60,18 +61,18 @@ def _contents(stager: Stager, engine: StageEngine, path: Path | None) -> Content
     versions = {**engine.versions(), "drawing": f"{engine.drawing_version}.{STAGING_VERSION}"}
     if recipe.layout == "pile":
         versions["mujoco"] = version("mujoco-core")
-    contents = Contents(
+    streamed, pixels = streamed_arrays(recipe), recipe.images * math.prod(recipe.lens.shape)
+    return Contents(
         SCENES_FORMAT,
         stager.settings(),
-        streamed_arrays(recipe),
+        streamed,
         whole,
         recipe.views_per_arrangement,
         facts={"model_sources": {n: model_reference(m, path) for n, m in classes.items()}},
         versions=versions,
         label="generate",
+        least_stored_share=_LEAST_BYTES_A_PIXEL * pixels / raw_bytes(streamed.values()),
     )
-    least = _LEAST_BYTES_A_PIXEL * recipe.images * recipe.lens.width * recipe.lens.height
-    return replace(contents, least_stored_share=least / contents.raw_bytes)
 
 
 def _with_scene_files(

@@ -121,7 +121,7 @@ class Model:
     @cached_property
     def bounds(self) -> np.ndarray:
         """The lowest and the highest corner of the bounding box, (2, 3)."""
-        return np.stack([self._used_vertices.min(axis=0), self._used_vertices.max(axis=0)])
+        return np.array([(axis.min(), axis.max()) for axis in self._used_vertices.T]).T.copy()
 
     @property
     def extents(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .topology import Hinges, components, next_corner
+from .topology import Hinges, components, in_blocks, next_corner
 
 CREASE_RAD = np.radians(33.0)  # a sharper bend is always an edge
 _COPLANAR_RAD = np.radians(0.23)
@@ -40,8 +40,13 @@ def _largest(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarra
 
 def _find_facets(normals: np.ndarray, areas: np.ndarray, hinges: Hinges) -> _Facets:
     n, left, right = len(areas), hinges.left // 3, hinges.right // 3
-    chord = normals.take(left, axis=0) - normals.take(right, axis=0)
-    bend = 2 * np.arcsin(np.minimum(np.sqrt(_dot(chord, chord)) / 2, 1))
+    bend = np.empty(len(left), normals.dtype)
+
+    def measure(rows: slice) -> None:
+        chord = normals.take(left[rows], axis=0) - normals.take(right[rows], axis=0)
+        bend[rows] = 2 * np.arcsin(np.minimum(np.sqrt(_dot(chord, chord)) / 2, 1))
+
+    in_blocks(measure, len(left))
     coplanar = bend < _COPLANAR_RAD
     facet = components(n, left[coplanar], right[coplanar])
     area = np.bincount(facet, areas, n).astype(np.float32)
@@ -77,6 +82,8 @@ def _fans(faces: np.ndarray, hinges: Hinges, smooth: np.ndarray) -> np.ndarray:
     hinged[left] = hinged[right] = True
     split = np.zeros(n_vertices, bool)
     split[vertex[~hinged]] = True
+    if not split.any():
+        return vertex.astype(np.intp)
     searched = split.take(vertex)
     node = np.cumsum(searched, dtype=np.int32) - 1
     starts, others = np.r_[left, right], np.r_[right, left]
@@ -87,29 +94,53 @@ def _fans(faces: np.ndarray, hinges: Hinges, smooth: np.ndarray) -> np.ndarray:
     return fans
 
 
+def _measure_faces(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each face's unit normal, corner angles, doubled area and longest edge squared."""
+    normals, angles = np.empty((2, len(faces), 3), points.dtype)
+    areas, squares = np.empty((2, len(faces)), points.dtype)
+
+    def measure(rows: slice) -> None:
+        corners = points.take(faces[rows], axis=0)
+        edges = corners.take([1, 2, 0], axis=1) - corners
+        cross, lengths = np.cross(edges[:, 0], edges[:, 1]), _dot(edges, edges)
+        areas[rows] = np.sqrt(_dot(cross, cross))
+        normals[rows] = cross / np.maximum(areas[rows], 1e-30)[:, None]
+        angles[rows] = np.arctan2(areas[rows, None], -_dot(edges, edges.take([2, 0, 1], axis=1)))
+        squares[rows] = np.maximum(np.maximum(lengths[:, 0], lengths[:, 1]), lengths[:, 2])
+
+    in_blocks(measure, len(faces))
+    return normals, angles, areas, squares
+
+
 def shading_normals(points: np.ndarray, faces: np.ndarray, hinges: Hinges) -> np.ndarray:
     """Unit normals (n_faces, 3 corners, 3) of consistently wound faces; zero without area."""
-    corners = points.take(faces, axis=0)
-    edges = corners.take([1, 2, 0], axis=1) - corners
-    cross = np.cross(edges[:, 0], edges[:, 1])
-    areas = np.sqrt(_dot(cross, cross))  # doubled, which no ratio minds
-    normals = cross / np.maximum(areas, 1e-30)[:, None]
+    normals, angles, areas, squares = _measure_faces(points, faces)
     facets = _find_facets(normals, areas, hinges)
-    fans = _fans(faces, hinges, facets.smooth)
+    fans = _fans(faces, hinges, facets.smooth).reshape(-1, 3)
     flat = facets.flat[facets.of_face]
 
     # Weighting by angle is blind to how a facet was cut into triangles. A long facet outweighs
     # short ones, or a fillet at a shaft's end would tilt the shading all along the shaft.
-    angles = np.arctan2(areas[:, None], -_dot(edges, edges.take([2, 0, 1], axis=1)))
-    squares = _largest(facets.of_face.repeat(3), _dot(edges, edges).ravel(), len(faces))
-    squares = squares[facets.of_face].repeat(3)
-    longest = _largest(fans, squares, fans.max() + 1).take(fans)
-    weights = angles.ravel() * np.minimum(1, _SHORT_RATIO**2 * squares / longest) ** 2
-    weights = weights.reshape(-1, 3) * np.where(flat, 1e4, 1)[:, None]  # fillets end tangent
-    sums = np.stack([np.bincount(fans, (weights * n[:, None]).ravel()) for n in normals.T], 1)
-    sums /= np.maximum(np.sqrt(_dot(sums, sums)), 1e-30)[:, None]
+    squares = _largest(facets.of_face, squares, len(faces))[facets.of_face]
+    longest = _largest(fans.ravel(), squares.repeat(3), fans.max() + 1)
+    weighted = np.empty((3, len(faces), 3))  # by axis, face and corner
 
-    shading = sums.astype(np.float32).take(fans, axis=0).reshape(-1, 3, 3)
-    own = flat[:, None] | (_dot(shading, normals[:, None]) < _MAX_TILT_COS)
-    np.copyto(shading, normals[:, None], where=own[..., None])
+    def weigh(rows: slice) -> None:
+        shares = np.minimum(1, _SHORT_RATIO**2 * squares[rows, None] / longest.take(fans[rows]))
+        weights = (
+            angles[rows] * shares**2 * np.where(flat[rows, None], 1e4, 1)
+        )  # fillets end tangent
+        np.multiply(weights, normals[rows].T[..., None], out=weighted[:, rows])
+
+    in_blocks(weigh, len(faces))
+    sums = np.stack([np.bincount(fans.ravel(), axis.ravel()) for axis in weighted], 1)
+    sums = (sums / np.maximum(np.sqrt(_dot(sums, sums)), 1e-30)[:, None]).astype(np.float32)
+    shading = np.empty((len(faces), 3, 3), np.float32)
+
+    def choose(rows: slice) -> None:
+        smooth, own = sums.take(fans[rows], axis=0), normals[rows, None]
+        tilted = flat[rows, None] | (_dot(smooth, own) < _MAX_TILT_COS)
+        shading[rows] = np.where(tilted[..., None], own, smooth)
+
+    in_blocks(choose, len(faces))
     return shading

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.color import DEFAULT_COLOR
 from .model import Model, Parameter, Texture
 from .normals import shading_normals
-from .topology import distinct_faces, weld, wind
+from .topology import distinct_faces, in_blocks, weld, wind
 
 _LINING_GAP = 2e-5  # radii: above float32's rounding, far below a pixel
 
@@ -51,8 +51,16 @@ def _paint(model: Model, sources: np.ndarray, corners: np.ndarray) -> list[np.nd
 
 def _corners(welded: np.ndarray, sources: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The corners of `welded[sources]` that lie on the vertices of `faces`, in that order."""
-    original = welded.take(sources, axis=0)
-    return 3 * sources[:, None] + (faces == original[:, 1:2]) + 2 * (faces == original[:, 2:])
+    corners = np.empty(faces.shape, np.int32)
+
+    def find(rows: slice) -> None:
+        own, original = faces[rows], welded.take(sources[rows], axis=0)
+        corners[rows] = (
+            3 * sources[rows, None] + (own == original[:, 1:2]) + 2 * (own == original[:, 2:])
+        )
+
+    in_blocks(find, len(faces))
+    return corners
 
 
 def prepare_surface(model: Model) -> Surface:
@@ -68,7 +76,7 @@ def prepare_surface(model: Model) -> Surface:
     # Faces without area stay until the end, because they may be what closes a part.
     faces, closed, hinges = wind(points, welded.take(first, axis=0))
     normals = shading_normals(points, faces, hinges)
-    has_area = normals[:, 0].any(axis=1)
+    has_area = (normals[:, 0, 0] != 0) | (normals[:, 0, 1] != 0) | (normals[:, 0, 2] != 0)
 
     turned = (twin >= 0) & (faces[:, 1] != welded[first, 1])
     front, back = np.where(turned, twin, first), np.where(turned, first, twin)

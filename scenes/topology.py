@@ -3,11 +3,15 @@
 Corner `3 f + k` is vertex k of face f. It also names the edge from there to the next corner.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from ..core.workers import run_tasks
+
 _WELD_BITS = 21  # a coordinate; three fill an int64
+_BLOCK = 2**15  # rows
 
 
 class Hinges(NamedTuple):
@@ -21,6 +25,11 @@ class Winding(NamedTuple):
     faces: np.ndarray  # (n_faces, 3), wound as their neighbours are, and outward
     closed: np.ndarray  # (n_faces,) bool: on a part without a boundary
     hinges: Hinges  # of `faces`; only those across which the winding agrees
+
+
+def in_blocks(fill: Callable[[slice], None], n_rows: int) -> None:
+    """Call `fill` on slices of rows, on threads. Its arrays then stay in the processor's cache."""
+    list(run_tasks(fill, [slice(start, start + _BLOCK) for start in range(0, n_rows, _BLOCK)]))
 
 
 def next_corner(corners: np.ndarray) -> np.ndarray:
@@ -77,7 +86,11 @@ def distinct_faces(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     a, b, c = faces.T.astype(np.int64)
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     middle = a + b + c - low - high
-    places, first = rank(rank(low << 32 | middle)[0].astype(np.int64) << 32 | high)
+    bits = int(high.max()).bit_length()
+    pairs = low << bits | middle
+    places, first = rank(
+        (pairs if 3 * bits < 64 else rank(pairs)[0].astype(np.int64)) << bits | high
+    )
     parity = (a < b) ^ (b < c) ^ (c < a)
     opposed = np.flatnonzero(parity != parity[first][places])
     twin = np.full(len(first), len(faces))
@@ -133,9 +146,14 @@ def wind(points: np.ndarray, faces: np.ndarray) -> Winding:
     """Turn faces over until neighbours agree and each part encloses a positive volume."""
     hinges = _hinges(faces)
     part, turn = _parts(faces, hinges)
-    origin = points.take(faces[:, 0].take(part), axis=0)  # on the part, so small parts stay exact
-    a, b, c = (points.take(column, axis=0) - origin for column in faces.T)
-    volumes = np.einsum("ij,ij->i", a, np.cross(b, c))
+    anchors, volumes = faces[:, 0].take(part), np.empty(len(faces), points.dtype)
+
+    def measure(rows: slice) -> None:
+        origin = points.take(anchors[rows], axis=0)  # on the part, so small parts stay exact
+        a, b, c = (points.take(column, axis=0) - origin for column in faces[rows].T)
+        volumes[rows] = np.einsum("ij,ij->i", a, np.cross(b, c))
+
+    in_blocks(measure, len(faces))
     turn ^= (np.bincount(part, np.where(turn, -volumes, volumes)) < 0)[part]
     if turn.any():
         faces = np.where(turn[:, None], faces[:, [0, 2, 1]], faces)

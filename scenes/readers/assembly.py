@@ -56,7 +56,9 @@ def check_triangles(count: int, path: Path) -> None:
 
 
 def _transformed(uv: np.ndarray, transform: np.ndarray | None) -> np.ndarray:
-    return uv if transform is None else uv @ transform[:, :2].T + transform[:, 2]
+    if transform is None or np.array_equal(transform, np.eye(2, 3)):
+        return uv + 0  # as the product would, which leaves no negative zero
+    return uv @ transform[:, :2].T + transform[:, 2]
 
 
 def _parameter(

@@ -124,8 +124,8 @@ def _model(tables: dict[str, Table], texture_names: list[str], path: Path) -> Mo
     faces = indices.take(corners)
 
     layers = [
-        colors.take(where, axis=0)
-        for table, where in ((points, faces), (face, polygons.repeat(3).reshape(-1, 3)))
+        colors.take(np.broadcast_to(where, faces.shape), axis=0)
+        for table, where in ((points, faces), (face, polygons[:, None]))
         if len(faces) and (colors := _colors(table)) is not None
     ]
     colors = max(layers, key=_interest) if len(layers) > 1 else next(iter(layers), None)

@@ -1,6 +1,9 @@
 """Dataset to eigenspace to pose."""
 
-from .build import build_eigenspace, decompose
+from typing import TYPE_CHECKING, Any
+
+from .arrays import decompose
+from .build import build_eigenspace
 from .eigenspace import Eigenspace, load_eigenspace
 from .folds import fold_clearance, k_from_folds
 from .harmonics.functions import fourier_matrix, spherical_harmonics, wigner_d, wigner_matrix
@@ -14,12 +17,22 @@ from .harmonics.transforms import (
     WignerTransform,
     transform_for,
 )
+from .healpix import (
+    HealpixMaps,
+    healpix_maps,
+    interpolate_views,
+    nested_from_ring,
+    ring_from_nested,
+)
 from .manifolds import centroid_search, direct_search, illumination_manifolds, overlap_test
 from .measures import energy_change, energy_recovery, power_spectrum, residue, subspace_criterion
 from .normalize import Normalization
 from .options import check_build_options
 from .pose import Estimate, Evaluation, Pose, draw_pose, estimate, evaluate
 from .solvers.result import Decomposition
+
+if TYPE_CHECKING:
+    from .transformer import HarmonicPCA
 
 __all__ = [
     "Decomposition",
@@ -28,7 +41,9 @@ __all__ = [
     "Evaluation",
     "FourierTransform",
     "HarmonicImages",
+    "HarmonicPCA",
     "HarmonicSettings",
+    "HealpixMaps",
     "HemisphericalTransform",
     "Normalization",
     "Pose",
@@ -48,15 +63,27 @@ __all__ = [
     "fold_clearance",
     "fourier_matrix",
     "harmonic_images",
+    "healpix_maps",
     "illumination_manifolds",
+    "interpolate_views",
     "k_from_folds",
     "load_eigenspace",
+    "nested_from_ring",
     "overlap_test",
     "power_spectrum",
     "residue",
+    "ring_from_nested",
     "spherical_harmonics",
     "subspace_criterion",
     "transform_for",
     "wigner_d",
     "wigner_matrix",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "HarmonicPCA":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .transformer import HarmonicPCA  # scikit-learn takes a second to import
+
+    return HarmonicPCA

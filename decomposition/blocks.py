@@ -53,9 +53,14 @@ def load_block(
             binned.append(bin_frames(vectors.reshape(-1, height, width), *cell))
     rows = slice(pieces[0].rows.start, pieces[-1].rows.stop)
     pixels = np.flatnonzero(moments[1]).astype(np.uint32)
-    values, first = np.empty((rows.stop - rows.start, len(pixels)), np.float32), 0
-    for chunk in chunks:
-        _gather(chunk, pixels, values[first : (first := first + len(chunk))])
+    if source.in_place and len(chunks) == 1 and len(pixels):
+        # Only the black pixels before the first and after the last can go without a copy.
+        pixels = np.arange(pixels[0], pixels[-1] + 1, dtype=np.uint32)
+        values = chunks[0][:, pixels[0] : pixels[-1] + 1]
+    else:
+        values, first = np.empty((rows.stop - rows.start, len(pixels)), np.float32), 0
+        for chunk in chunks:
+            _gather(chunk, pixels, values[first : (first := first + len(chunk))])
     own_weights = weights[rows, None].astype(np.float32)
     bins = np.concatenate(binned) if binned else None
     block = Block(pieces[0].part, rows, pixels, values, own_weights, bins)

@@ -1,7 +1,8 @@
 """An eigenspace with its training views: all that pose estimation needs."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -9,26 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from ..core import EigenposeError, Lens
+from ..core import EigenposeError, Rigid
 from ..render import Dataset
 from . import archive
-from .keyviews.keys import KeyViews
 from .normalize import Normalization
+from .queries import normalized_images
 from .shapes import ending_in, flattened
 from .solvers.result import Decomposition
-from .training import TrainingSet
+from .synthesis import Synthesizer
+from .training import PER_VIEW, TrainingSet
 
 _ARRAYS = ("eigenimages", "mean", "singular_values", "energy", "coordinates")
-_PER_VIEW = ("camera_from_object", "placements", "norms")
-_OF_KEYS = ("rotations", "spectra", "anchors")
-
-
-def default_k(n_images: int) -> int:
-    """The number of eigenimages to keep when no stopping rule is given.
-
-    By 64 the nearest-view search has levelled off for most objects, and refinement needs no more.
-    """
-    return max(1, min(64, n_images - 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +40,7 @@ class Eigenspace:
     centered: bool
     normalization: Normalization
     objects: tuple[TrainingSet, ...]
+    subspace: str = "principal"  # or "discriminative", whose first eigenimage need not be strongest
 
     @classmethod
     def from_decomposition(
@@ -69,7 +62,10 @@ class Eigenspace:
             decomposition.method,
             decomposition.centered,
             normalization,
-            tuple(map(TrainingSet.from_dataset, datasets, shares)),
+            tuple(
+                TrainingSet.from_dataset(*each, normalization.color)
+                for each in zip(datasets, shares, strict=True)
+            ),
         )
 
     @property
@@ -99,21 +95,68 @@ class Eigenspace:
         centered = flattened(vectors, self.mean.shape) - self.mean.ravel()
         return centered @ self.eigenimages.reshape(self.k, -1).T
 
-    project = coordinates_of
+    def project(self, images: Any, masks: Any = None) -> np.ndarray:
+        """The coordinates (..., k) of images, which are first normalised as the training ones were.
+
+        `images` is an array (..., y, x[, 3]) of uint8 sRGB or linear floats, an image file, a list
+        of either, or a dataset or its path. Without `masks`, the background must be dark.
+        """
+        if np.ndim(images) in (1, 2) and np.shape(images)[-1] == self.mean.size:  # TRANSITION
+            return self.coordinates_of(images)
+        batches, shape = normalized_images(self.normalization, images, masks)
+        return np.concatenate(list(map(self.coordinates_of, batches))).reshape(*shape, self.k)
 
     def reconstruct(self, coordinates: np.ndarray) -> np.ndarray:
         """The normalised images (..., y, x[, 3]) at coordinates (..., k)."""
         coordinates = ending_in(coordinates, (self.k,), "Coordinates")
         return self.mean + np.tensordot(coordinates, self.eigenimages, 1)
 
+    def render(
+        self,
+        rotation: np.ndarray | Rigid,
+        light: Any = None,
+        *,
+        object: str | int | None = None,
+        normalized: bool = False,
+    ) -> np.ndarray:
+        """Linear images (..., y, x[, 3]) at camera-from-object rotations (..., 3, 3).
+
+        They are framed as by the training camera or, if `normalized`, as the eigenimages are.
+        For a set with a sphere of lights, `light` (..., 3) points towards the light, in the frame
+        that those lights were fixed to; by default it is a headlight.
+        """
+        return self.synthesizers[self.index_of(object)](rotation, light, normalized)
+
+    @cached_property
+    def synthesizers(self) -> list[Synthesizer]:
+        return [Synthesizer(self, index) for index in range(len(self.objects))]
+
+    def index_of(self, object: str | int | None) -> int:
+        """The place in `objects` of a name or an index; None will do where there is only one."""
+        names = [training.name for training in self.objects]
+        if isinstance(object, str) and object in names:
+            return names.index(object)
+        if isinstance(object, Integral) and 0 <= int(object) < len(names):
+            return int(object)
+        if object is None and len(set(names)) == 1:
+            return 0
+        raise EigenposeError(f"`object` must be one of {', '.join(names)}, not {object!r}.")
+
+    @property
+    def format_version(self) -> int:
+        """The oldest version of the file format that can hold this eigenspace."""
+        distorted = any(t.lens and t.lens.distortion for t in self.objects)
+        return 2 if self.normalization.color or distorted else 1
+
     def summary(self) -> dict[str, Any]:
         """The main facts, as plain data."""
         return {
             "kind": "eigenspace",
-            "format_version": archive.FORMAT_VERSION,
+            "format_version": self.format_version,
             "k": self.k,
             "energy": float(self.energy[-1]),
             "method": self.method,
+            "subspace": self.subspace,
             "centered": self.centered,
             "normalize": self.normalization.mode,
             "color": self.normalization.color,
@@ -125,24 +168,27 @@ class Eigenspace:
             ],
         }
 
-    def save(self, path: str | Path) -> None:
-        """Write the file whole or not at all. Only an eigenspace is ever replaced."""
+    def __repr__(self) -> str:
+        names = ", ".join(training.name for training in self.objects)
+        return f"<Eigenspace of {names}: k = {self.k}, {self.energy[-1]:.1%} of the energy>"
+
+    def stored_arrays(self) -> dict[str, np.ndarray]:
+        """The arrays of its file, by name."""
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         arrays["normalization"] = np.array(self.normalization.mode)
         if self.power is not None:
             arrays["power"] = self.power
-        for name in _PER_VIEW:
+        for name in PER_VIEW:
             arrays[name] = np.concatenate([getattr(training, name) for training in self.objects])
-        records = []
         for index, training in enumerate(self.objects):
-            record = {field.name: getattr(training, field.name) for field in fields(training)}
-            keys = record.pop("keys")
-            arrays[f"object{index}_thumbnails"] = record.pop("thumbnails")
-            arrays.update({f"object{index}_key_{name}": getattr(keys, name) for name in _OF_KEYS})
-            record.update(lens=training.lens and asdict(training.lens), n_views=training.n_views)
-            records.append({name: record[name] for name in record.keys() - _PER_VIEW})
-        facts = {"method": self.method, "centered": self.centered, "objects": records}
-        archive.write(Path(path), arrays, facts)
+            arrays |= training.stored_arrays(f"object{index}_")
+        return arrays
+
+    def save(self, path: str | Path) -> None:
+        """Write the file whole or not at all. Only an eigenspace is ever replaced."""
+        facts = {name: getattr(self, name) for name in ("method", "subspace", "centered")}
+        facts["objects"] = [training.stored_record(Path(path)) for training in self.objects]
+        archive.write(Path(path), self.format_version, self.stored_arrays(), facts)
 
 
 def load_eigenspace(path: Eigenspace | str | Path) -> Eigenspace:
@@ -158,12 +204,9 @@ def load_eigenspace(path: Eigenspace | str | Path) -> Eigenspace:
         arrays.setdefault("norms", np.ones(len(arrays["placements"])))
         objects, start = [], 0
         for index, record in enumerate(facts["objects"]):
-            views = slice(start, start := start + record.pop("n_views"))
-            record["lens"] = record["lens"] and Lens(**record["lens"])
-            record.update({name: arrays[name][views] for name in _PER_VIEW})
-            record["thumbnails"] = arrays[f"object{index}_thumbnails"]
-            keys = KeyViews(*(arrays[f"object{index}_key_{name}"] for name in _OF_KEYS))
-            objects.append(TrainingSet(**record, keys=keys))
+            views = slice(start, start := start + record["n_views"])
+            prefix = f"object{index}_"
+            objects.append(TrainingSet.from_stored(record, arrays, prefix, views, Path(path)))
         height, width, *channels = arrays["mean"].shape
         return Eigenspace(
             **{name: arrays[name] for name in _ARRAYS},
@@ -174,4 +217,5 @@ def load_eigenspace(path: Eigenspace | str | Path) -> Eigenspace:
                 str(arrays["normalization"]), (height, width), bool(channels)
             ),
             objects=tuple(objects),
+            subspace=facts.get("subspace", "principal"),
         )

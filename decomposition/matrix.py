@@ -1,16 +1,15 @@
 """The matrix of all training images, held in memory if it fits and read again if not."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import compress, groupby
 from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ..core import EigenposeError
-from ..core.workers import run_tasks
+from ..core.workers import one_blas_thread, run_tasks
 from .blocks import Block, Tally, add_rows, load_block
 from .sources import Piece, Source
 
@@ -20,19 +19,27 @@ _LEAST_ROWS = 24  # even of large images, or handling the vectors would outweigh
 _LEAST_BLOCKS = 4  # so that a small matrix is shared among threads too
 
 Result = TypeVar("Result")
-_blas = cache(ThreadpoolController)
 
 
 class NothingToDecompose(EigenposeError):
     """The images have no eigenimages. Whoever knows their name adds it."""
 
 
+class NoVariance(NothingToDecompose):
+    """The images are all alike."""
+
+
 def in_parallel(
     work: Callable[[Any], Result], tasks: Sequence[Any], label: str, scheduler: str | None = None
 ) -> Iterator[Result]:
     """`run_tasks`, with BLAS held to one thread: its own would only compete with the tasks."""
-    with _blas().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         yield from run_tasks(work, tasks, label=label, scheduler=scheduler)
+
+
+def fits_in_memory(source: Source) -> bool:
+    n_values = source.pieces()[-1].rows.stop * prod(source.image_shape)
+    return source.in_place or 4 * n_values <= MEMORY_BYTES
 
 
 class ImageMatrix:
@@ -62,7 +69,7 @@ class ImageMatrix:
         self._is_sample = pieces is not None
         self._groups = self._group_pieces()
         self._blocks: list[Block] | None = None
-        if self._is_sample or (scheduler is None and self._bytes <= MEMORY_BYTES):
+        if self._is_sample or (scheduler is None and fits_in_memory(source)):
             self._blocks = list(self._read(_itself, "read", cell))
 
     @property
@@ -114,7 +121,7 @@ class ImageMatrix:
         # What is left of a constant pixel is rounding.
         self.pixel_energy = np.where(energy > 1e-12 * squares, energy, 0)
         if not self.energy and not self._is_sample:
-            raise NothingToDecompose(
+            raise NoVariance(
                 "The images are all the same, so nothing is left once their mean is taken away; "
                 "add views that differ, or use --no-center."
                 if squares.any()

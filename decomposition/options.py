@@ -11,7 +11,16 @@ from .normalize import MODES
 from .solvers.rules import StoppingRule
 
 METHODS = ("auto", "harmonic", "svd")
+SUBSPACES = ("principal", "discriminative")
 FOLDS = "folds"  # in place of a number k: the fewest eigenimages that unfold the manifold
+
+
+def default_k(n_images: int) -> int:
+    """The number of eigenimages to keep when no stopping rule is given.
+
+    By 64 the nearest-view search has levelled off for most objects, and refinement needs no more.
+    """
+    return max(1, min(64, n_images - 1))
 
 
 @dataclass(frozen=True)
@@ -26,10 +35,11 @@ class BuildOptions:
     keep_ties: bool = False
     center: bool = True
     color: bool = False
+    subspace: str = "principal"
     harmonic: HarmonicSettings | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in (("method", METHODS), ("normalize", MODES)):
+        for name, choices in (("method", METHODS), ("normalize", MODES), ("subspace", SUBSPACES)):
             if (value := getattr(self, name)) not in choices:
                 raise EigenposeError(f"{name} takes {', '.join(choices)}, not {value!r}.")
         for name in ("keep_ties", "center", "color"):
@@ -37,16 +47,20 @@ class BuildOptions:
                 raise EigenposeError(f"{name} is true or false, not {value!r}.")
         if self.method != "harmonic" and self.harmonic not in (None, HarmonicSettings()):
             raise EigenposeError(f"Harmonic settings need the method harmonic, not {self.method}.")
-        self.rule(default_k=1)
+        if self.subspace != "principal" and (self.energy or self.energy_step or self.keep_ties):
+            raise EigenposeError(
+                f"The {self.subspace} subspace is not ordered by energy; choose its size with k."
+            )
+        self.rule(1)
 
     @property
     def has_target(self) -> bool:
         """Whether a count or an energy was asked for, and so can be missed."""
         return (self.k, self.energy, self.energy_step) not in ((None,) * 3, (FOLDS, None, None))
 
-    def rule(self, default_k: int) -> StoppingRule:
+    def rule(self, otherwise_k: int) -> StoppingRule:
         if not self.has_target:
-            return StoppingRule(default_k, keep_ties=self.keep_ties)
+            return StoppingRule(otherwise_k, keep_ties=self.keep_ties)
         k: Any = self.k
         return StoppingRule(k, self.energy, self.energy_step, self.keep_ties)
 

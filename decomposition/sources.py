@@ -8,10 +8,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..render import Dataset
-from ..render.dataset.layout import chunk_slices
+from ..render.dataset.contents import chunk_slices
 from .normalize import Framed, Normalization, single
 
 _CHUNK_VALUES = 2**20
+_IN_PLACE_VALUES = 2**23  # a piece is then a whole block
 
 
 class Piece(NamedTuple):
@@ -28,6 +29,11 @@ class Source(Protocol):
         """(y, x), or (y, x, channel)."""
         ...
 
+    @property
+    def in_place(self) -> bool:
+        """Whether `load` gives views of images that are in memory anyway."""
+        ...
+
     def pieces(self) -> list[Piece]: ...
 
     def load(self, piece: Piece) -> Framed: ...
@@ -42,6 +48,7 @@ def raster_shape(image_shape: tuple[int, ...]) -> tuple[int, int]:
 class DatasetSource:
     datasets: Sequence[Dataset]
     normalization: Normalization
+    in_place = False
 
     @property
     def image_shape(self) -> tuple[int, ...]:
@@ -64,6 +71,7 @@ class DatasetSource:
 @dataclass(frozen=True, eq=False)
 class ArraySource:
     images: np.ndarray  # (n_views, n_lights, y, x[, channel])
+    in_place: bool = False  # they are contiguous float32, and are used without a copy
 
     @property
     def image_shape(self) -> tuple[int, ...]:
@@ -71,7 +79,8 @@ class ArraySource:
 
     def pieces(self) -> list[Piece]:
         n_views, n_lights = self.images.shape[:2]
-        chunks = chunk_slices(n_views, max(1, _CHUNK_VALUES // self.images[0].size))
+        values = _IN_PLACE_VALUES if self.in_place else _CHUNK_VALUES
+        chunks = chunk_slices(n_views, max(1, values // self.images[0].size))
         return [Piece(0, v, slice(v.start * n_lights, v.stop * n_lights)) for v in chunks]
 
     def load(self, piece: Piece) -> Framed:

@@ -1,18 +1,24 @@
 """What an eigenspace remembers of each dataset that it was built from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from ..core import Lens, srgb_from_linear
+from ..core.references import candidates, reference_to
 from ..render import Dataset
 from ..scenes import Grid, parse_grid
 from .keyviews.keys import KeyViews, object_centers
 from .keyviews.turning import facing
 from .normalize import single
 
+PER_VIEW = ("camera_from_object", "placements", "norms")  # stored for all objects together
+_PLAIN = ("name", "views", "lights", "n_lights", "up", "unit", "scene", "model_hash")
+_PLAIN += ("center", "radius", "extents")
 _THUMBNAILS = 8
 _THUMBNAIL_SIDE = 128
 
@@ -22,7 +28,7 @@ class TrainingSet:
     """One object's training views, without their pixels."""
 
     name: str
-    path: str | None  # where the dataset was when the eigenspace was built
+    places: tuple[Path, ...]  # where the dataset may be, the likeliest first; none if in memory
     views: str | None  # the view grid's spec; None for a list of poses
     lights: str | None  # the light grid's spec, if each image of a view has one light of a grid
     n_lights: int
@@ -41,25 +47,76 @@ class TrainingSet:
     keys: KeyViews
 
     @classmethod
-    def from_dataset(cls, dataset: Dataset, framings: np.ndarray) -> "TrainingSet":
-        attrs = dataset.attrs
+    def from_dataset(cls, dataset: Dataset, framings: np.ndarray, color: bool) -> "TrainingSet":
+        record = dataset.record
+        vertices = dataset.read("model/vertices") if record.radius else None
         return cls(
             name=dataset.name,
-            path=dataset.path and str(dataset.path.resolve()),
-            views=attrs["views"],
-            lights=attrs["light_grid"],
+            places=(dataset.path.resolve(),) if dataset.path else (),
+            views=record.views,
+            lights=record.light_grid,
             n_lights=dataset.n_lights,
+            up=record.up,
+            unit=record.unit,
             lens=dataset.lens,
-            **{key: attrs[key] for key in ("up", "unit", "scene", "model_hash")},
-            center=attrs["center"],
-            radius=attrs["radius"],
-            extents=attrs["radius"] and np.ptp(dataset.read("model/vertices"), axis=0).tolist(),
+            scene=record.scene,
+            model_hash=record.model_hash,
+            center=record.center,
+            radius=record.radius,
+            extents=None if vertices is None else np.ptp(vertices, axis=0).tolist(),
             camera_from_object=np.asarray(dataset.camera_from_object, float),
             placements=framings[:, :3],
             norms=framings[:, 3],
             thumbnails=_thumbnails(dataset),
             keys=KeyViews.from_dataset(dataset),
         )
+
+    @classmethod
+    def from_stored(
+        cls,
+        record: Mapping[str, Any],
+        arrays: Mapping[str, np.ndarray],
+        prefix: str,
+        views: slice,
+        file: Path,
+    ) -> "TrainingSet":
+        """From what `stored_record` and `stored_arrays` gave."""
+        places = []
+        if reference := record["path"]:
+            beside = file.resolve().with_name(PureWindowsPath(reference).name)
+            places = candidates(reference, file) or [beside]
+        keys = {each.name: f"{prefix}key_{each.name}" for each in fields(KeyViews)}
+        return cls(
+            **{name: record[name] for name in _PLAIN},
+            **{name: arrays[name][views] for name in PER_VIEW},
+            places=tuple(places),
+            lens=record["lens"] and Lens(**record["lens"]),
+            thumbnails=arrays[f"{prefix}thumbnails"],
+            keys=KeyViews(**{name: arrays[key] for name, key in keys.items() if key in arrays}),
+        )
+
+    def stored_record(self, file: Path) -> dict[str, Any]:
+        """Its entry in the metadata of `file`."""
+        lens = self.lens and asdict(self.lens)
+        if lens and not lens["distortion"]:
+            del lens["distortion"]  # which version 1 of the format does not have
+        path = reference_to(self.places[0], file) if self.places else None
+        plain = {name: getattr(self, name) for name in _PLAIN}
+        return plain | {"path": path, "lens": lens, "n_views": self.n_views}
+
+    def stored_arrays(self, prefix: str) -> dict[str, np.ndarray]:
+        keys = {f"key_{each.name}": getattr(self.keys, each.name) for each in fields(self.keys)}
+        arrays = {"thumbnails": self.thumbnails, **keys}
+        return {prefix + name: array for name, array in arrays.items() if array is not None}
+
+    @property
+    def frame_shape(self) -> tuple[int, int]:
+        """The height and width of the dataset's images."""
+        return self.lens.shape if self.lens else tuple(self.scene["image shape"][1:3])
+
+    @property
+    def lights_on_camera(self) -> bool:
+        return self.scene.get("lights_frame") == "camera"
 
     @property
     def n_views(self) -> int:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ...render.dataset.layout import chunk_slices
+from ...render.dataset.contents import chunk_slices
 from .. import matrix as matrices
 from ..blocks import Block
 from ..matrix import ImageMatrix, in_parallel

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core import EigenposeError
 
+PROMISE = 5e-4  # `auto` comes within 0.05 points of the exact energy recovery
 _TIE = 0.01  # rolled views give pairs of eigenvalues that the square raster splits by less
 _ROUNDING = 2e-6  # of an energy summed from single-precision products
 

@@ -1,6 +1,7 @@
 """A first guess at how the images combine into eigenimages, from far fewer columns than pixels."""
 
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,18 +11,35 @@ from ..sources import raster_shape
 from .krylov import falling_eigenpairs, orthonormal, with_spares
 from .rules import StoppingRule
 
-_CELLS_PER_VECTOR = 16
-_DETAILS = 256
-_DETAIL_WEIGHT = 0.4
-_STRONG_DETAILS = 3
-_STEPS = 5
+
+class _Tuning(NamedTuple):
+    """Chosen for speed, not fitted: the solver checks the guess, and improves it if need be."""
+
+    cells_per_vector: int = 16
+    detail_pixels: int = 256  # sampled at full resolution
+    detail_weight: float = 0.4  # of those pixels, outside their shared directions
+    shared_directions: int = 3
+    power_steps: int = 5
+
+
+_TUNING = _Tuning()
+
+
+class Guess(NamedTuple):
+    left_vectors: np.ndarray  # (n_images, p)
+    energy: float  # that the guess has seen, of the matrix's own
+
+
+def sketched_guess(matrix: ImageMatrix, rule: StoppingRule) -> Guess:
+    columns = sketch(matrix)
+    return Guess(left_vectors(columns, rule), float(np.vdot(columns, columns)))
 
 
 def sketch_cell(image_shape: tuple[int, ...], n_images: int, rule: StoppingRule) -> tuple[int, int]:
     """The largest cell of pixels, height and width, that still shows the eigenimages wanted."""
     width = with_spares(rule.k or 64)
     # With few images a finer sketch costs less than the further pass that it saves.
-    area = min(prod(image_shape) / (_CELLS_PER_VECTOR * width), n_images / (3 * width))
+    area = min(prod(image_shape) / (_TUNING.cells_per_vector * width), n_images / (3 * width))
     if prod(image_shape[2:]) > 1:  # a wider cell would add the channels up, and lose the hue
         return int(np.clip(round(area), 1, image_shape[0])), 1
     height = int(np.clip(round(np.sqrt(area)), 1, image_shape[0]))
@@ -39,7 +57,7 @@ def sketch(matrix: ImageMatrix) -> np.ndarray:
     frames = np.stack([np.ones(matrix.n_pixels), matrix.mean, matrix.pixel_energy > 0])
     areas, mean, varying = bin_frames(frames.astype(np.float32).reshape(3, *frame_shape), *cell)
     cells = np.flatnonzero(varying)
-    pixels, scales = _draw(matrix.pixel_energy, _DETAILS * (prod(cell) > 1))
+    pixels, scales = _draw(matrix.pixel_energy, _TUNING.detail_pixels * (prod(cell) > 1))
     y, x = np.unravel_index(pixels, frame_shape)
     homes = y // cell[0] * -(-frame_shape[1] // cell[1]) + x // cell[1]
     columns = np.empty((matrix.n_images, len(cells) + len(pixels)), np.float32)
@@ -62,9 +80,9 @@ def _damp_noise(detail: np.ndarray) -> None:
     inner = detail.T @ detail
     norms = np.sqrt(inner.diagonal()).clip(min=1e-15)
     shared = _leading_eigenvectors(inner / norms / norms[:, None], StoppingRule(k=1))
-    strongest = orthonormal(shared[:, :_STRONG_DETAILS] * norms[:, None])
-    strong = detail @ strongest @ ((1 - _DETAIL_WEIGHT) * strongest.T)
-    detail *= _DETAIL_WEIGHT
+    strongest = orthonormal(shared[:, : _TUNING.shared_directions] * norms[:, None])
+    strong = detail @ strongest @ ((1 - _TUNING.detail_weight) * strongest.T)
+    detail *= _TUNING.detail_weight
     detail += strong
 
 
@@ -89,7 +107,7 @@ def _leading_eigenvectors(inner: np.ndarray, rule: StoppingRule) -> np.ndarray:
     while 5 * width < len(inner):
         fresh = rng.standard_normal((len(inner), width - vectors.shape[1]), np.float32)
         images = inner @ np.hstack([vectors, fresh])
-        for _ in range(_STEPS - 1):
+        for _ in range(_TUNING.power_steps - 1):
             vectors = orthonormal(images)
             images = inner @ vectors
             # Centring the unwanted eigenvalues on zero makes them fade twice as fast.

@@ -29,6 +29,13 @@ def add_build_arguments(parser: Any, color_flag: str = "--color-eigenspace") -> 
         choices=("full", "intensity", "none"),
         help="full (the default) evens out scale and intensity",
     )
+    parser.add_argument(
+        "--subspace",
+        type=str.lower,
+        choices=("principal", "discriminative"),
+        help="principal (the default): the most energy; discriminative: the most change with "
+        "pose against that with light, for a set with a sphere of lights",
+    )
     rule = parser.add_mutually_exclusive_group()
     rule.add_argument(
         "--k",
@@ -69,7 +76,7 @@ def add_build_arguments(parser: Any, color_flag: str = "--color-eigenspace") -> 
 
 def build_options(args: argparse.Namespace) -> dict[str, Any]:
     """Those of the flags that were given, as keywords of `build_eigenspace`."""
-    names = ("method", "normalize", "k", "energy", "energy_step", "keep_ties", "center")
+    names = ("method", "normalize", "subspace", "k", "energy", "energy_step", "keep_ties", "center")
     options = {name: getattr(args, name) for name in names} | {"color": args.color_eigenspace}
     return {name: value for name, value in options.items() if value is not None}
 

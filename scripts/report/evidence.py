@@ -75,7 +75,7 @@ def training_dataset(training: TrainingSet, given: Dataset | None) -> Dataset | 
     if given is not None and is_same(given):
         return given
     with suppress(EigenposeError, OSError):
-        if training.path and is_same(dataset := open_dataset(training.path)):
+        if training.places and is_same(dataset := open_dataset(training.places[0])):
             return dataset
     return None
 

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..core import EigenposeError, Rigid
+from ..core.notebook import summary_html
 from ..render import Dataset
 from . import archive
 from .normalize import Normalization
+from .pictures import eigenimage_pictures
 from .queries import normalized_images
 from .shapes import ending_in, flattened
 from .solvers.result import Decomposition
@@ -171,6 +173,21 @@ class Eigenspace:
     def __repr__(self) -> str:
         names = ", ".join(training.name for training in self.objects)
         return f"<Eigenspace of {names}: k = {self.k}, {self.energy[-1]:.1%} of the energy>"
+
+    def _repr_html_(self) -> str:
+        (height, width), color = self.normalization.shape, self.normalization.color
+        facts = {
+            "eigenimages": f"{self.k} of {width} x {height}, {'in colour' if color else 'grey'}",
+            "energy recovered": f"{self.energy[-1]:.1%}",
+            "training images": f"{len(self.coordinates):,}",
+            "views": ", ".join(dict.fromkeys(t.views or "a list of poses" for t in self.objects)),
+            "lights": ", ".join(dict.fromkeys(t.lights for t in self.objects if t.lights)) or None,
+            "method": f"{self.method}, {self.subspace} subspace",
+            "normalisation": self.normalization.mode,
+        }
+        pictures = eigenimage_pictures(self, 8)
+        title = f"Eigenspace of {', '.join(training.name for training in self.objects)}"
+        return summary_html(title, facts, list(pictures.values()), list(pictures))
 
     def stored_arrays(self) -> dict[str, np.ndarray]:
         """The arrays of its file, by name."""

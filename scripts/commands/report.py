@@ -18,10 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from ...render import open_dataset
     from ..report import write_report
 
-    verdict = write_report(args.space, args.output, queries=list(map(open_dataset, args.queries)))
+    verdict = write_report(args.space, args.output, queries=args.queries)
     summary = f"{verdict.answer} {verdict.sentence}"
     text = f"Can it be trusted? {summary}\nReport: {args.output}"
     plain = text.replace("\u00a0", " ").replace("\u00b0", " degrees")

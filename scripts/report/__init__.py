@@ -1,50 +1,32 @@
 """One offline HTML page that says whether an eigenspace can be trusted, and where it fails."""
 
-import base64
-import hashlib
-import uuid
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from markupsafe import Markup
-
-from ...core import EigenposeError
 from ...decomposition import Eigenspace, load_eigenspace
+from ...decomposition.build import DatasetLike, as_datasets
 from ...decomposition.pose import Evaluation
+from ...decomposition.studies.trial import Trial, run_trial, training_dataset
 from ...render import Dataset
+from ...render.dataset import as_dataset
 from . import failure_figures, training_figures
-from .evidence import Trial, run_trial, training_dataset
 from .figure import Figure
+from .page import REPORT_FILE, Content, write_page
 from .verdict import Verdict, judge
+from .viewer import viewer
 
 __all__ = ["Verdict", "check_report_output", "write_report"]
 
-_SIGNATURE = '<meta name="generator" content="eigenpose">'
-
-
-def check_report_output(path: Path) -> None:
-    """Refuse a path that holds anything but one of our reports."""
-    if path.is_file():
-        with path.open("rb") as file:
-            head = file.read(200)
-        if not head or _SIGNATURE.encode() in head:
-            return
-    if path.exists():
-        raise EigenposeError(
-            f"{path} exists and is not an eigenpose report, so it is never replaced; "
-            "choose another output."
-        )
+check_report_output = REPORT_FILE.check
 
 
 def write_report(
     space: Eigenspace | str | Path,
     path: str | Path,
     *,
-    queries: Dataset | Sequence[Dataset] = (),
+    queries: DatasetLike | Sequence[DatasetLike] = (),
     evaluation: Evaluation | None = None,
-    dataset: Dataset | None = None,
+    dataset: DatasetLike | None = None,
     timings: Mapping[str, float] | None = None,
 ) -> Verdict:
     """Write the report of an eigenspace, and return its verdict.
@@ -54,27 +36,20 @@ def write_report(
     data, if it is not where the eigenspace remembers it. `timings` are seconds by stage.
     """
     check_report_output(path := Path(path))
-    space = space if isinstance(space, Eigenspace) else load_eigenspace(space)
-    datasets = [training_dataset(training, dataset) for training in space.objects]
-    queries = [queries] if isinstance(queries, Dataset) else queries or ()
-    trial = run_trial(space, datasets, queries, [evaluation] if evaluation else [])
-    verdict = judge(space, trial)
+    space, given = load_eigenspace(space), None if dataset is None else as_dataset(dataset)
+    datasets = [training_dataset(training, given) for training in space.objects]
+    tests = [] if queries is None or queries in ((), []) else as_datasets(queries)
+    trial = run_trial(space, datasets, tests, [evaluation] if evaluation else [])
     names = [training.name for training in space.objects]
-    page = _render(
-        title=", ".join(names) if len(names) <= 5 else f"{names[0]} and {len(names) - 1} others",
-        verdict=verdict,
-        sections=_sections(space, datasets, trial),
-        facts=_facts(space, timings or {}),
+    content = Content(
+        "Can I trust this eigenspace, and where will it fail?",
+        ", ".join(names) if len(names) <= 5 else f"{names[0]} and {len(names) - 1} others",
+        judge(space, trial),
+        _sections(space, datasets, trial),
+        _facts(space, timings or {}),
     )
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        draft.write_text(page, encoding="utf-8", errors="replace", newline="\n")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    return verdict
+    write_page(content, path)
+    return content.verdict
 
 
 def _sections(
@@ -98,6 +73,7 @@ def _sections(
         ],
         "What it holds": [
             training_figures.eigenimages(space),
+            viewer(space),
             training_figures.energy(space),
             *training_figures.spectrum(space),
         ],
@@ -115,25 +91,9 @@ def _facts(space: Eigenspace, timings: Mapping[str, float]) -> dict[str, str]:
         "Lights": each("lights", "as photographed"),
         "Engine": each("engine", "none: imported"),
         "Method": f"{space.method}, {'centred' if space.centered else 'not centred'}",
+        "Subspace": space.subspace,
         "Normalisation": space.normalization.mode,
-        "Eigenimages": f"{space.k} of {width} \u00d7 {height}",
+        "Eigenimages": f"{space.k} of {width} \u00d7 {height}"
+        + ", in colour" * space.normalization.color,
         **{f"Time to {stage}": f"{seconds:.1f} s" for stage, seconds in timings.items()},
     }
-
-
-def _render(**content: Any) -> str:
-    from jinja2 import Environment, StrictUndefined
-
-    page, style, script = (
-        Path(__file__).with_name(name).read_text(encoding="utf-8")
-        for name in ("page.html", "page.css", "turn.js")
-    )
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return environment.from_string(page).render(
-        signature=Markup(_SIGNATURE),
-        style=Markup(style),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=version("eigenpose"),
-        **content,
-    )

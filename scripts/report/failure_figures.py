@@ -6,16 +6,18 @@ import numpy as np
 
 from ...core import srgb_from_linear
 from ...decomposition import Eigenspace
-from ...decomposition.pose.search import TrainingPoints
+from ...decomposition.studies.nearest import errors_against_k
+from ...decomposition.studies.trial import RIGHT_DEG, Trial
+from ...decomposition.studies.unseen import some
 from ...render import Dataset
-from ...scenes import angle_between_deg, angles_from_rotation
-from .charts import Chart, linear_axis, log_axis, sphere_map
-from .evidence import RIGHT_DEG, Trial, image_poses
-from .figure import Figure, Tile, item_picture, picture, some
+from ...scenes import angles_from_rotation
+from .charts import dots, line, new_axes, sphere_map, svg
+from .figure import Figure, Tile, item_picture, picture
 from .verdict import degrees
 
 _MOST_DOTS = 2000
 _WORST = 6
+_ERRORS_DEG = (0.01, 180)  # the range of an axis
 _GRADES = {
     "fine": "under 1\u00b0",
     "fair": f"1 to {RIGHT_DEG}\u00b0",
@@ -39,12 +41,17 @@ def _map(trial: Trial, ranks: np.ndarray, words: dict[str, str]) -> dict:
     azimuth, colatitude, roll = angles_from_rotation(trial.true_rotations[shown], up)
     if np.ptp(colatitude) < 1e-3:  # a ring is a line on the sphere, and reads better unrolled
         name, angle = ("roll", roll) if np.ptp(np.sin(azimuth)) < 1e-3 else ("azimuth", azimuth)
-        x = linear_axis(f"{name}, degrees", 360)._replace(high=360, ticks=range(0, 361, 90))
-        chart = Chart(x, log_axis("error, degrees", 0.01, 180))
-        svg = chart.dots(np.degrees(angle).round(6) % 360, trial.error_deg[shown], styles).svg()
+        turn = {"xlim": (0, 360), "xticks": range(0, 361, 90)}
+        axes = new_axes(
+            f"{name}, degrees", "error, degrees", **turn, yscale="log", ylim=_ERRORS_DEG
+        )
+        errors = trial.error_deg[shown].clip(*_ERRORS_DEG)
+        dots(axes, np.degrees(angle).round(6) % 360, errors, styles, 5 if len(shown) < 500 else 3)
+        chart = svg(axes)
     else:
-        svg = sphere_map(azimuth, colatitude, styles, ("xyz" * 2)["xyz".index(up) + 1 :])
-    return {"svg": svg, "legend": {style: text for style, text in words.items() if style in styles}}
+        chart = sphere_map(azimuth, colatitude, styles, ("xyz" * 2)["xyz".index(up) + 1 :])
+    legend = {style: text for style, text in words.items() if style in styles}
+    return {"svg": chart, "legend": legend}
 
 
 def maps(trial: Trial) -> Iterator[Figure]:
@@ -74,45 +81,13 @@ def maps(trial: Trial) -> Iterator[Figure]:
 
 def error_distribution(trial: Trial) -> Figure:
     errors = np.sort(trial.error_deg[trial.recognized])
-    limits = np.geomspace(0.01, 180, 120)
+    limits = np.geomspace(*_ERRORS_DEG, 120)
     shares = 100 * np.searchsorted(errors, limits, "right") / len(trial.error_deg)
-    chart = Chart(log_axis("error, degrees", 0.01, 180), linear_axis("test images within, %", 100))
+    scales = {"xscale": "log", "xlim": _ERRORS_DEG, "ylim": (0, 100)}
+    axes = new_axes("error, degrees", "test images within, %", **scales)
+    line(axes, limits, shares, "first")
     caption = "The share of the test images whose pose is within each angle of the truth."
-    return Figure(
-        "errors", "Spread of the errors", caption, chart.line(limits, shares, "first").svg()
-    )
-
-
-def _nearest_view_errors(trial: Trial, ks: np.ndarray) -> np.ndarray:
-    """The error (k, query) of the published search, from one pass over some of the queries."""
-    space, points, rotations, names = trial.space, [], [], []
-    for dataset in trial.queries:
-        wanted = _MOST_DOTS / len(trial.error_deg) * len(dataset.chunks)
-        for index in some(len(dataset.chunks), int(np.ceil(wanted))).tolist():
-            views, n_lights = dataset.chunks[index], dataset.n_lights
-            images = dataset.read("images", views)
-            masks = np.repeat(dataset.read("mask", views), n_lights, axis=0)
-            singly = images.reshape(-1, 1, *images.shape[2:])
-            points.append(space.project(space.normalization.apply(singly, masks).vectors[:, 0]))
-            rotations.append(np.repeat(dataset.camera_from_object[views, :3, :3], n_lights, axis=0))
-            names += [dataset.name] * len(masks)
-    points, rotations, errors = np.concatenate(points), np.concatenate(rotations), []
-    known = np.array([training.name for training in space.objects])
-    for k in ks.tolist():
-        search = TrainingPoints(space.truncated(k))
-        for start in range(0, len(points), 128):
-            rows = slice(start, start + 128)
-            images, distances = search.nearest(points[rows, :k], 1)
-            each = [
-                angle_between_deg(
-                    training.rotations[found[:, 0] // training.n_lights], rotations[rows]
-                )
-                for training, found in zip(space.objects, images, strict=True)
-            ]
-            best = distances.argmin(axis=1)
-            other = (known[best] != names[rows]) & np.isin(names[rows], known)
-            errors.append(np.where(other, 180, np.array(each)[best, np.arange(len(best))]))
-    return np.concatenate(errors).reshape(len(ks), -1)
+    return Figure("errors", "Spread of the errors", caption, svg(axes))
 
 
 def error_against_k(trial: Trial) -> Iterator[Figure]:
@@ -121,27 +96,28 @@ def error_against_k(trial: Trial) -> Iterator[Figure]:
     if not (fits or space.normalization.needs_mask):
         return
     ks = np.unique(np.rint(np.geomspace(1, space.k, 9)).astype(int))
-    errors = _nearest_view_errors(trial, ks)
+    errors = errors_against_k(space, trial.queries, ks, _MOST_DOTS).clip(*_ERRORS_DEG)
     median, worse = np.percentile(errors, (50, 90), axis=1)
     refined = float(np.median(trial.error_deg))
     lowest = 10 ** np.floor(np.log10(np.clip(min(refined, median.min()), 0.01, 1)))
-    chart = Chart(log_axis("eigenimages, k", 1, space.k), log_axis("error, degrees", lowest, 180))
-    chart.line(ks, worse, "poor").line(ks, median, "third").line(
-        ks[-1:], np.array([refined]), "first"
-    )
+    limits = {"xlim": (1, max(2, space.k)), "ylim": (lowest, 180)}
+    axes = new_axes("eigenimages, k", "error, degrees", xscale="log", yscale="log", **limits)
+    line(axes, ks, worse, "poor")
+    line(axes, ks, median, "third")
+    line(axes, ks[-1:], np.clip([refined], *_ERRORS_DEG), "first")
     yield Figure(
         "error-k",
         "Pose error against k",
         "The nearest training view can be no closer than the grid's spacing allows. Refining "
         f"between the views, as estimate does, gives a median of {degrees(refined)}.",
-        chart.svg(),
+        svg(axes),
         legend={"third": "nearest, median", "poor": "nearest, 90th percentile", "first": "refined"},
     )
 
 
 def _training_picture(space: Eigenspace, datasets: Sequence[Dataset | None], row: int) -> str:
     """A training image: itself if its dataset is at hand, else as the eigenspace remembers it."""
-    index = image_poses(space)[0][row]
+    index = space.image_indices()[0][row]
     if (dataset := datasets[index]) is not None:
         return item_picture(dataset[row - space.images_of(index).start])
     image = space.reconstruct(space.coordinates[row])
@@ -150,7 +126,7 @@ def _training_picture(space: Eigenspace, datasets: Sequence[Dataset | None], row
 
 def worst(trial: Trial, datasets: Sequence[Dataset | None]) -> Figure:
     badness = trial.error_deg + 180 * ~(trial.right | trial.equivalent)
-    objects, tiles = image_poses(trial.space)[0], []
+    objects, tiles = trial.space.image_indices()[0], []
     order = np.argsort(-badness, kind="stable")
     # One image of each view, or its lights would fill the sheet.
     views = np.column_stack(

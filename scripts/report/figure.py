@@ -1,4 +1,4 @@
-"""One card of the report: a chart, a cloud of points to turn, or rows of pictures."""
+"""One card of the report: a chart, something to turn, or rows of pictures."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -26,15 +26,16 @@ class Figure(NamedTuple):
     cloud: Mapping[str, Any] | None = None  # as turn.js takes it
     axes: str = ""  # of the cloud, a character each
     tiles: Sequence[Tile] = ()
+    viewer: Mapping[str, Any] | None = None  # as viewer.js takes it
     legend: Mapping[Any, str] | None = None  # words by the class, or the hue, of their marks
 
 
-def picture(pixels: np.ndarray) -> str:
+def picture(pixels: np.ndarray, side: int = _PICTURE_SIDE) -> str:
     """A data URI of uint8 pixels, shrunk if they are many."""
     from PIL import Image
 
     image = Image.fromarray(pixels)
-    image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
+    image.thumbnail((side, side))
     return "data:image/png;base64," + base64.b64encode(encode_png(np.asarray(image))).decode()
 
 
@@ -42,14 +43,6 @@ def item_picture(item: Mapping[str, Any]) -> str:
     """An image of a dataset, with its unlit parts just visible against the background."""
     floor = _UNLIT * item["mask"][(..., *[None] * (item["image"].ndim - 2))]
     return picture(srgb_from_linear(np.maximum(item["image"], floor)))
-
-
-def signed_picture(values: np.ndarray) -> str:
-    """Red above zero and blue below, each image at its own contrast."""
-    scaled = values / max(np.percentile(np.abs(values), 99.5), 1e-20)
-    strength = np.minimum(np.abs(scaled), 1)[..., None]
-    ends = np.where(scaled[..., None] > 0, (178, 24, 43), (25, 90, 170))
-    return picture((244 * (1 - strength) + ends * strength).astype(np.uint8))
 
 
 def cloud(
@@ -62,8 +55,3 @@ def cloud(
         "loops": [loop.astype(float).round(3).tolist() for loop in loops],
         "sphere": sphere,
     }
-
-
-def some(n: int, most: int) -> np.ndarray:
-    """Up to `most` of `n` indices in order, at random so as not to beat with a grid's period."""
-    return np.sort(np.random.default_rng(0).permutation(n)[:most])

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...core import srgb_from_linear
 from ...decomposition import Eigenspace, power_spectrum
+from ...decomposition.pictures import eigenimage_pictures
+from ...decomposition.studies.trial import overlaps
+from ...decomposition.studies.unseen import some
 from ...decomposition.training import TrainingSet
 from ...render import Dataset
 from ...scenes import angles_from_rotation
-from .charts import Chart, linear_axis, log_axis
-from .evidence import image_poses, overlaps
-from .figure import Figure, Tile, cloud, item_picture, picture, signed_picture, some
+from .charts import line, new_axes, svg
+from .figure import Figure, Tile, cloud, item_picture, picture
 from .verdict import percent
 
 _MOST_POINTS = 3000
@@ -41,7 +42,7 @@ def grids(space: Eigenspace) -> Iterator[Figure]:
         )
     for training in {t.lights: t for t in space.objects}.values():
         if grid := training.light_grid:
-            frame = training.scene.get("lights_frame", "object")
+            frame = "camera" if training.lights_on_camera else "object"
             up, shown = training.up if frame == "object" else "z", some(len(grid), _MOST_POINTS)
             yield Figure(
                 "light-grid",
@@ -77,24 +78,21 @@ def contact_sheet(space: Eigenspace, datasets: Sequence[Dataset | None]) -> Figu
 
 
 def eigenimages(space: Eigenspace) -> Figure:
-    mean = srgb_from_linear(space.mean / max(space.mean.max(), 1e-20))
-    tiles = [Tile([picture(mean)], "mean")] if space.centered else []
-    shares = np.diff(space.energy, prepend=0)
-    for index, image in enumerate(space.eigenimages[: 16 - len(tiles)]):
-        tiles.append(Tile([signed_picture(image)], f"{index + 1}: {100 * shares[index]:.1f} %"))
-    caption = (
-        f"The leading ones of {space.k}, each with its share of the energy. Red is above zero, "
-        "and blue below."
+    tiles = [Tile([picture(each)], label) for label, each in eigenimage_pictures(space, 16).items()]
+    signs = (
+        "Mid grey is zero." if space.normalization.color else "Red is above zero, and blue below."
     )
+    caption = f"The leading ones of {space.k}, each with its share of the energy. {signs}"
     title = "Mean and eigenimages" if space.centered else "Eigenimages"
     return Figure("eigenimages", title, caption, tiles=tiles)
 
 
 def energy(space: Eigenspace) -> Figure:
-    chart = Chart(log_axis("eigenimages, k", 1, space.k), linear_axis("energy recovered, %", 100))
-    chart.line(np.arange(1, space.k + 1), 100 * space.energy, "first")
+    scales = {"xscale": "log", "xlim": (1, max(2, space.k)), "ylim": (0, 100)}
+    axes = new_axes("eigenimages, k", "energy recovered, %", **scales)
+    line(axes, np.arange(1, space.k + 1), 100 * space.energy, "first")
     caption = f"All {space.k} recover {percent(min(space.energy[-1], 1))} of the images' energy."
-    return Figure("energy", "Energy against k", caption, chart.svg())
+    return Figure("energy", "Energy against k", caption, svg(axes))
 
 
 def spectrum(space: Eigenspace) -> Iterator[Figure]:
@@ -112,15 +110,17 @@ def spectrum(space: Eigenspace) -> Iterator[Figure]:
         return
     unit = "frequency" if grid.kind in ("ring", "roll") else "degree"
     lowest = np.clip(10 ** np.floor(np.log10(100 * power[steps].min())), 1e-3, 1)
-    x = linear_axis(f"harmonic {unit}", len(power) - 1, whole=True)
-    chart = Chart(x, log_axis("energy, %", lowest, 100))
+    scales = {"xlim": (0, len(power) - 1), "yscale": "log", "ylim": (lowest, 100)}
+    axes = new_axes(f"harmonic {unit}", "energy, %", **scales)
+    axes.locator_params("x", integer=True)
+    line(axes, steps, np.maximum(100 * power[steps], lowest), "first")
     most = int(np.searchsorted(np.cumsum(power), 0.9 * power.sum()))
     yield Figure(
         "spectrum",
         "Harmonic power spectrum",
         f"Nine tenths of the energy{'' if whole else ' within the eigenspace'} lie at or below "
         f"{unit} {most}. A spectrum that is still high at its end asks for a finer grid.",
-        chart.line(steps, 100 * power[steps], "first").svg(),
+        svg(axes),
     )
 
 
@@ -128,7 +128,7 @@ def manifold(space: Eigenspace) -> Figure:
     points = np.pad(space.coordinates[:, :3], [(0, 0), (0, max(0, 3 - space.k))])
     points = points - (points.min(axis=0) + points.max(axis=0)) / 2
     points /= max(np.linalg.norm(points, axis=1).max(), 1e-20)
-    objects, views = image_poses(space)
+    objects, views = space.image_indices()
     if (n := len(space.objects)) > 1:
         own = (210 + 360 * np.arange(n) // n) % 360
         hues, colour = own[objects], "the object"
@@ -155,14 +155,16 @@ def manifold(space: Eigenspace) -> Figure:
 def illumination_overlap(space: Eigenspace) -> Iterator[Figure]:
     for training, overlap in list(overlaps(space))[:_MOST_OBJECTS]:
         reach, angles = overlap.forward + overlap.backward, _azimuth_deg(training).round(6) % 360
-        x = linear_axis("pose, degrees", 360)._replace(high=360, ticks=range(0, 361, 90))
-        chart = Chart(x, linear_axis("distance", max(reach.max(), overlap.gap.max())))
+        axes = new_axes("pose, degrees", "distance", xlim=(0, 360), xticks=range(0, 361, 90))
+        line(axes, angles, overlap.gap, "first")
+        line(axes, angles, reach, "poor")
+        axes.set_ylim(bottom=0)
         yield Figure(
             "overlap",
             "Illumination overlap" + f": {training.name}" * (len(space.objects) > 1),
             "A pose under all its lights is a cluster. Where two neighbouring clusters reach less "
             "far than their centres are apart, light cannot make one pass for the other: "
             f"{percent(overlap.separated.mean())} of the steps.",
-            chart.line(angles, overlap.gap, "first").line(angles, reach, "poor").svg(),
+            svg(axes),
             legend={"first": "between the centres", "poor": "the clusters' reach"},
         )

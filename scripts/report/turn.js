@@ -1,4 +1,25 @@
-// Point clouds that the reader turns by dragging or with the arrow keys.
+// Calls turn(right, down), in radians, as the reader drags or uses the arrow keys.
+function onTurn(canvas, turn) {
+  let last = null;
+  canvas.onpointerdown = (event) => {
+    last = event;
+    if (event.isTrusted) canvas.setPointerCapture(event.pointerId);
+  };
+  canvas.onpointermove = (event) => {
+    if (!last) return;
+    turn((event.clientX - last.clientX) / 100, (event.clientY - last.clientY) / 100);
+    last = event;
+  };
+  canvas.onpointerup = canvas.onpointercancel = () => (last = null);
+  canvas.onkeydown = (event) => {
+    const steps = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+    if (!steps[event.key]) return;
+    event.preventDefault();
+    turn(...steps[event.key].map((step) => step / 8));
+  };
+}
+
+// Point clouds that the reader turns.
 for (const canvas of document.querySelectorAll("canvas[data-cloud]")) {
   const { points, hues, loops, sphere } = JSON.parse(canvas.dataset.cloud);
   const pen = canvas.getContext("2d");
@@ -52,28 +73,11 @@ for (const canvas of document.querySelectorAll("canvas[data-cloud]")) {
     }
   };
 
-  const turn = (right, down) => {
+  onTurn(canvas, (right, down) => {
     yaw += right;
     pitch = Math.max(-1.57, Math.min(1.57, pitch + down));
     draw();
-  };
-  let last = null;
-  canvas.onpointerdown = (event) => {
-    last = event;
-    if (event.isTrusted) canvas.setPointerCapture(event.pointerId);
-  };
-  canvas.onpointermove = (event) => {
-    if (!last) return;
-    turn((event.clientX - last.clientX) / 100, (event.clientY - last.clientY) / 100);
-    last = event;
-  };
-  canvas.onpointerup = canvas.onpointercancel = () => (last = null);
-  canvas.onkeydown = (event) => {
-    const steps = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-    if (!steps[event.key]) return;
-    event.preventDefault();
-    turn(...steps[event.key].map((step) => step / 8));
-  };
+  });
   addEventListener("resize", draw);
   draw();
 }

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...decomposition import Eigenspace
+from ...decomposition.studies.trial import RIGHT_DEG, Trial, overlaps
 from ...decomposition.training import TrainingSet
-from .evidence import RIGHT_DEG, Trial, overlaps
 
 _CONFIDENT = 0.5
-_TRUSTED, _USABLE = 0.95, 0.8
+_TRUSTED, _USABLE = 0.95, 0.8  # shares of the test images that get the right pose
 _FEW_QUERIES = 30
 
 
@@ -53,9 +53,7 @@ def judge(space: Eigenspace, trial: Trial) -> Verdict:
         figures["objects named rightly"] = percent(trial.recognized.mean())
     if hit.mean() < _TRUSTED and alike.mean() >= 0.05:
         figures["right up to symmetry"] = percent((hit | alike).mean())
-        sentence += (
-            f" Another {percent(alike.mean())} get one that puts the surface in the same place."
-        )
+        sentence += f" Another {percent(alike.mean())} get one that a symmetry makes equivalent."
     tone, answer = _answer(hit.mean(), (hit | alike).mean())
     if trial.kind == "training":
         tone, answer = "untested", "Not tested on new views."
@@ -95,7 +93,7 @@ def _failures(trial: Trial, wrong: np.ndarray) -> list[str]:
     if trial.right.all():
         return [f"No test image failed; the largest error is {degrees(trial.error_deg.max())}."]
     if not wrong.any():
-        return ["Every pose that missed is one that the shape's symmetry makes equivalent."]
+        return ["Every pose that missed is one that the model's symmetry makes equivalent."]
     silent = int(np.sum(wrong & (trial.confidence >= _CONFIDENT) & ~trial.ambiguous))
     notes = [
         f"{wrong.sum():,} of the test images failed, {silent:,} of them without warning: with a "
@@ -153,7 +151,7 @@ def _method(trial: Trial) -> str:
             "For this test an eigenspace was built from every second view, and given the others. "
             "The real one has twice the views, and should do no worse."
         )
-    if all(dataset.attrs["engine"] == "import" for dataset in trial.queries):
+    if all(dataset.record.imported for dataset in trial.queries):
         return "The test images were imported, and their given poses are taken as exact."
     return (
         "The test images are renders with exact masks. Photographs, with their noise, clutter and "

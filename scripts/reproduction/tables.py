@@ -1,14 +1,20 @@
 """The results as Markdown tables and as plots."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from .setup import Figures
+from ...core.replacing import Output
+from ...decomposition.reproduction import Results
+from ..plots import PLOT_FILE, save_plot
 
-Results = Mapping[str, Mapping[str, Figures]]  # by experiment, then by model
+_HEADING = "# The published experiments, rerun"
+_TABLES_FILE = Output(
+    "a reproduction's tables",
+    lambda path: path.is_file() and path.read_bytes().startswith(_HEADING.encode()),
+)
 _TITLES = {
     "grids": "Grids",
     "sphere": "Sphere",
@@ -16,6 +22,12 @@ _TITLES = {
     "lighting": "Pose x light",
     "speed": "Speed, in processor time",
 }
+
+
+def check_outputs(folder: Path) -> None:
+    _TABLES_FILE.check(folder / "tables.md")
+    for name in ("gaps.png", "grids.png"):
+        PLOT_FILE.check(folder / name)
 
 
 def _row(cells: Iterable[object]) -> str:
@@ -40,8 +52,8 @@ def _spread(values: list[float | None]) -> list[object]:
     return [*(float(f(reached)) if len(reached) else None for f in measures), len(reached)]
 
 
-def write_tables(results: Results, path: Path) -> None:
-    lines = ["# The published experiments, rerun", ""]
+def write_tables(results: Results, folder: Path) -> None:
+    lines = [_HEADING, ""]
     for experiment, models in results.items():
         labels = [label for label in next(iter(models.values())) if label != "gap curve"]
         columns = {label: [figures[label] for figures in models.values()] for label in labels}
@@ -52,7 +64,8 @@ def write_tables(results: Results, path: Path) -> None:
         header = ["Figure", "Min", "Median", "Max", "Mean", "Models"]
         lines += _table(header, ([label, *_spread(values)] for label, values in columns.items()))
         lines += _table(["Figure", *names], ([label, *values] for label, values in columns.items()))
-    path.write_text("\n".join(lines), encoding="utf-8")
+    with _TABLES_FILE.replacing(folder / "tables.md") as draft:
+        draft.write_text("\n".join(lines), encoding="utf-8")
 
 
 def write_plots(results: Results, folder: Path) -> None:
@@ -68,7 +81,7 @@ def write_plots(results: Results, folder: Path) -> None:
             axes.set(title=_TITLES[name], xlabel="eigenimages")
             axes.grid(alpha=0.3)
         panels[0].set_ylabel("exact less harmonic, points of energy")
-        figure.savefig(folder / "gaps.png", dpi=90)
+        save_plot(figure, folder / "gaps.png")
     if "grids" in results:
         figure, kinds = Figure((6.4, 3), layout="constrained"), ["GL", "EA", "HEALPix"]
         panels = figure.subplots(1, 2, sharey=True, squeeze=False)[0]
@@ -80,4 +93,4 @@ def write_plots(results: Results, folder: Path) -> None:
             axes.set_title(f"Against the {yardstick} matrix")
             axes.grid(alpha=0.3)
         panels[0].set_ylabel("gap at k = 20, points of energy")
-        figure.savefig(folder / "grids.png", dpi=90)
+        save_plot(figure, folder / "grids.png")

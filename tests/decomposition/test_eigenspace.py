@@ -65,7 +65,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(space, saved, monkey
     before = saved.read_bytes()
     monkeypatch.setattr(np, "savez", fail_midway)
     for path in (saved, saved.with_name("new.npz")):
-        with pytest.raises(type(fault)):
+        with pytest.raises(EigenposeError if isinstance(fault, OSError) else type(fault)):
             space.save(path)
     assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
 
@@ -93,9 +93,12 @@ def test_a_newer_format_is_refused_by_name(saved):
 @pytest.mark.parametrize("damage", ["cut short", "damaged", "does not exist"])
 def test_a_broken_file_is_named(saved, damage):
     whole = saved.read_bytes()
+    middle = whole.index(b"eigenimages.npy") + 1000
     saved.unlink()
     if damage != "does not exist":
-        saved.write_bytes(whole[:9000] + (b"\xff" * 8 + whole[9008:]) * (damage == "damaged"))
+        saved.write_bytes(
+            whole[:middle] + (b"\xff" * 8 + whole[middle + 8 :]) * (damage == "damaged")
+        )
     with pytest.raises(EigenposeError, match=rf"space\.npz.*{damage}"):
         load_eigenspace(saved)
 

@@ -8,9 +8,9 @@ import pytest
 import trimesh
 
 from eigenpose.decomposition import HarmonicSettings, decompose
+from eigenpose.decomposition.reproduction.poses import spanned_energy
 from eigenpose.scenes import EigenposeError, EigenposeWarning, load_model
 from eigenpose.scripts.reproduction import EXPERIMENTS, SMALL_SIZE, reproduce
-from eigenpose.scripts.reproduction.poses import spanned_energy
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from ...decomposition import (
+from ...render.direct import DirectEngine
+from ...render.engine import Shots
+from ...scenes import Model, make_scene, parse_grid, rotation_from_angles
+from .. import (
     Decomposition,
     HarmonicSettings,
     centroid_search,
@@ -13,16 +16,13 @@ from ...decomposition import (
     overlap_test,
     subspace_criterion,
 )
-from ...render.direct import DirectEngine
-from ...render.engine import Shots
-from ...scenes import Model, make_scene, parse_grid, rotation_from_angles
 from .setup import Figures, Setup, at, count_for, excess, gaps, quietly
 
 ENERGY = 0.8
 _AT_ONCE = (1, 2, 3)
 
 
-class _Stage:
+class _RingCamera:
     """Photographs the model from anywhere on the ring, under random lights."""
 
     def __init__(self, model: Model, setup: Setup) -> None:
@@ -47,13 +47,13 @@ def lighting(model: Model, setup: Setup) -> Figures:
     """All of them, which share their images."""
     images = setup.images(model, setup.lit_ring, setup.lights)
     by_pose = images.reshape(len(parse_grid(setup.lit_ring)), -1, setup.size**2)
-    stage = _Stage(model, setup)
-    found = _one_pose(by_pose, setup) | _several_lights(by_pose, stage, setup)
+    camera = _RingCamera(model, setup)
+    found = _one_pose(by_pose, setup) | _several_lights(by_pose, camera, setup)
     space = published_space(images, setup)
     found |= _pose_and_light(images, space, setup)
 
-    turns = stage.rng.random(len(by_pose))
-    queries = _unit(np.concatenate([stage.shoot(2 * np.pi * turn, 1) for turn in turns], axis=1))
+    turns = camera.rng.random(len(by_pose))
+    queries = _unit(np.concatenate([camera.shoot(2 * np.pi * turn, 1) for turn in turns], axis=1))
     truth = np.rint(turns * len(by_pose)) % len(by_pose)
     found |= _search("Search", space, queries, truth)
     even = published_space(_unit(by_pose).reshape(images.shape), setup)
@@ -95,11 +95,11 @@ def _one_pose(by_pose: np.ndarray, setup: Setup) -> Figures:
     }
 
 
-def _several_lights(by_pose: np.ndarray, stage: _Stage, setup: Setup) -> Figures:
+def _several_lights(by_pose: np.ndarray, camera: _RingCamera, setup: Setup) -> Figures:
     recovery, errors = [], []
     for pose in np.arange(setup.n_lit_poses) * len(by_pose) // setup.n_lit_poses:
         basis = harmonic_images(by_pose[pose], setup.lights).basis
-        images = stage.shoot(2 * np.pi * pose / len(by_pose), by_pose.shape[1])
+        images = camera.shoot(2 * np.pi * pose / len(by_pose), by_pose.shape[1])
         kept, whole = (np.sum(part**2, axis=-1, dtype=float) for part in (images @ basis.T, images))
         recovery.append(100 * kept.sum(axis=1) / whole.sum(axis=1))
         errors.append(100 * np.sqrt((whole - kept).clip(min=0) / whole.mean(axis=1, keepdims=True)))

@@ -8,26 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from ...core import EigenposeError, EigenposeWarning
+from ...core.replacing import drafting, files_in
 from ...core.workers import progress
 from ...scenes import find_models, load_model
 from .lighting import lighting
 from .poses import grids, so3, sphere
-from .setup import PUBLISHED_SIZE, Figures, Setup
+from .setup import Figures, Setup
 from .speed import speed
-from .tables import write_plots, write_tables
 
 EXPERIMENTS = {run.__name__: run for run in (grids, sphere, so3, lighting, speed)}
 _FORMAT = "eigenpose-reproduction"
 
 
-def reproduce(
-    folder: str | Path,
-    output: str | Path,
-    *,
-    setup: Setup = PUBLISHED_SIZE,
-    experiments: Sequence[str] = tuple(EXPERIMENTS),
-) -> dict[str, dict[str, Figures]]:
-    """The figures of each experiment and model, also written to `output` as tables and plots.
+Results = dict[str, dict[str, Figures]]  # by experiment, then by model
+
+
+def run_experiments(
+    folder: Path, output: Path, setup: Setup, experiments: Sequence[str]
+) -> Results:
+    """The figures of each model in `folder`, which are kept in `output`/results.json.
 
     What an earlier run left there is not computed again.
     """
@@ -35,37 +34,42 @@ def reproduce(
         raise EigenposeError(
             f"No experiment is called {min(unknown)!r}; choose from {', '.join(EXPERIMENTS)}."
         )
-    folder, output = Path(folder), Path(output)
     paths, record = _models(folder), _open_record(output, setup)
-    names, timed = [], False
+    names = []
     for path in progress(paths, len(paths), "reproduce"):
         name = path.relative_to(folder).as_posix()
         try:
             model = load_model(path)
             if record["models"].get(name, {}).get("hash") != model.digest:
                 record["models"][name] = {"hash": model.digest}
-            for experiment in experiments:
-                if experiment not in record["models"][name] and not (
-                    timed and experiment == "speed"
-                ):
-                    record["models"][name][experiment] = EXPERIMENTS[experiment](model, setup)
-                    _save_record(output, record)
         except EigenposeError as error:
-            warnings.warn(f"{name} is left out: {error}", EigenposeWarning, stacklevel=2)
+            _leave_out(name, error)
+            continue
+        known = record["models"][name]
+        # The dense SVD takes minutes, so only the first model is timed.
+        for experiment in [
+            e for e in experiments if e not in known and not (names and e == "speed")
+        ]:
+            try:
+                known[experiment] = EXPERIMENTS[experiment](model, setup)
+            except EigenposeError as error:
+                _leave_out(name, error)
+                break
+            _save_record(output, record)
         else:
             names.append(name)
-            timed = True
     if not names:
         raise EigenposeError(f"None of the models in {folder} could be used.")
     stored = {name: record["models"][name] for name in names}
-    results = {
+    return {
         experiment: rows
         for experiment in EXPERIMENTS
         if (rows := {name: own[experiment] for name, own in stored.items() if experiment in own})
     }
-    write_tables(results, output / "tables.md")
-    write_plots(results, output)
-    return results
+
+
+def _leave_out(name: str, error: EigenposeError) -> None:
+    warnings.warn(f"{name} is left out: {error}", EigenposeWarning, stacklevel=3)
 
 
 def _models(folder: Path) -> list[Path]:
@@ -78,8 +82,7 @@ def _models(folder: Path) -> list[Path]:
 
 def _open_record(output: Path, setup: Setup) -> dict[str, Any]:
     fresh = {"format": _FORMAT, "setup": asdict(setup), "models": {}}
-    if not output.exists() or (output.is_dir() and not any(output.iterdir())):
-        output.mkdir(parents=True, exist_ok=True)
+    if not output.exists() or (output.is_dir() and not any(files_in(output))):
         _save_record(output, fresh)
         return fresh
     try:
@@ -94,6 +97,5 @@ def _open_record(output: Path, setup: Setup) -> dict[str, Any]:
 
 
 def _save_record(output: Path, record: dict[str, Any]) -> None:
-    draft = output / "results.json.partial"
-    draft.write_text(json.dumps(record, indent=1), encoding="utf-8")
-    draft.replace(output / "results.json")
+    with drafting(output / "results.json") as draft:
+        draft.write_text(json.dumps(record, indent=1), encoding="utf-8")

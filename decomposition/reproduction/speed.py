@@ -6,17 +6,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from ...decomposition import HarmonicSettings
+from ...core.workers import one_blas_thread
 from ...scenes import Model
+from .. import HarmonicSettings
 from .lighting import ENERGY
 from .setup import Figures, Setup, quietly
 
 
 def _seconds(work: Callable[[], object]) -> float:
     """Processor time over all threads, so that other jobs and the number of cores matter little."""
-    with threadpool_limits(1, "blas"):  # idle BLAS threads spin, which would count
+    with one_blas_thread():  # idle BLAS threads spin, which would count
         start = time.process_time()
         work()
         return time.process_time() - start

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...decomposition import (
+from ...scenes import Model, angle_between_deg, parse_grid
+from .. import (
     HarmonicSettings,
     WignerTransform,
     direct_search,
@@ -10,7 +11,6 @@ from ...decomposition import (
     residue,
     subspace_criterion,
 )
-from ...scenes import Model, angle_between_deg, parse_grid
 from .setup import Figures, Setup, at, count_for, excess, gaps, quietly
 
 _SPHERE_ENERGY = 0.9

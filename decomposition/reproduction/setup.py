@@ -1,15 +1,15 @@
 """The experiments' sizes, and the steps that they share."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ...core import EigenposeWarning
-from ...decomposition import Decomposition, Normalization, decompose
 from ...render import render_dataset
-from ...scenes import Model, make_scene
+from ...scenes import Model, make_scene, parse_grid
+from .. import Decomposition, Normalization
+from ..arrays import solve_array
+from ..options import BuildOptions
 
 Figures = dict[str, Any]  # by label: a number, None where a target was out of reach, or a curve
 
@@ -47,11 +47,12 @@ PUBLISHED_SIZE = Setup(128, 16, "so3:5", "ring:128", "ring:90", 72, 10)
 SMALL_SIZE = Setup(24, 8, "so3:2", "ring:48", "ring:24", 12, 2)
 
 
-def quietly(images: np.ndarray, **options: Any) -> Decomposition:
+def quietly(
+    images: np.ndarray, views: str | None = None, lights: str | None = None, **options: Any
+) -> Decomposition:
     """`decompose`, where a target that is out of reach is a result and not a warning."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", EigenposeWarning)
-        return decompose(images, **options)
+    grid, light_grid = (parse_grid(spec) if spec else None for spec in (views, lights))
+    return solve_array(images, BuildOptions(**options), grid, light_grid, len(light_grid or [None]))
 
 
 def count_for(energy: np.ndarray, target: float) -> int | None:

@@ -1,0 +1,1 @@
+"""Tests of eigenspaces: the evidence for a report, and several side by side."""

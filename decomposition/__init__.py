@@ -28,17 +28,21 @@ from .manifolds import centroid_search, direct_search, illumination_manifolds, o
 from .measures import energy_change, energy_recovery, power_spectrum, residue, subspace_criterion
 from .normalize import Normalization
 from .options import check_build_options
-from .pose import Estimate, Evaluation, Pose, draw_pose, estimate, evaluate
+from .pose import Estimate, Estimator, Evaluation, Failure, Pose, draw_pose, estimate, evaluate
 from .solvers.result import Decomposition
+from .studies.comparison import Comparison, compare_builds, compare_eigenspaces
 
 if TYPE_CHECKING:
     from .transformer import HarmonicPCA
 
 __all__ = [
+    "Comparison",
     "Decomposition",
     "Eigenspace",
     "Estimate",
+    "Estimator",
     "Evaluation",
+    "Failure",
     "FourierTransform",
     "HarmonicImages",
     "HarmonicPCA",
@@ -53,6 +57,8 @@ __all__ = [
     "build_eigenspace",
     "centroid_search",
     "check_build_options",
+    "compare_builds",
+    "compare_eigenspaces",
     "decompose",
     "direct_search",
     "draw_pose",

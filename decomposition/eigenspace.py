@@ -103,8 +103,6 @@ class Eigenspace:
         `images` is an array (..., y, x[, 3]) of uint8 sRGB or linear floats, an image file, a list
         of either, or a dataset or its path. Without `masks`, the background must be dark.
         """
-        if np.ndim(images) in (1, 2) and np.shape(images)[-1] == self.mean.size:  # TRANSITION
-            return self.coordinates_of(images)
         batches, shape = normalized_images(self.normalization, images, masks)
         return np.concatenate(list(map(self.coordinates_of, batches))).reshape(*shape, self.k)
 

@@ -65,7 +65,7 @@ class BuildOptions:
         return StoppingRule(k, self.energy, self.energy_step, self.keep_ties)
 
     def check_views(self, grid: Grid | None, name: str) -> None:
-        if self.method == "harmonic" and (grid is None or grid.kind == "random"):
+        if self.method == "harmonic" and (grid is None or grid.kind in ("random", "poses")):
             raise EigenposeError(
                 f"{name} has no regular grid of views, which the harmonic method needs; "
                 "use --method auto."

@@ -68,7 +68,7 @@ class TrainingSet:
             placements=framings[:, :3],
             norms=framings[:, 3],
             thumbnails=_thumbnails(dataset),
-            keys=KeyViews.from_dataset(dataset),
+            keys=KeyViews.from_dataset(dataset, color=color),
         )
 
     @classmethod

@@ -105,7 +105,7 @@ def _trial(
 
 
 def _equivalent(evaluation: Evaluation) -> np.ndarray:
-    """Misses that are within `RIGHT_DEG` of a pose that a symmetry makes equivalent to the truth."""
+    """Misses within `RIGHT_DEG` of a pose that a symmetry makes equivalent to the truth."""
     missed = (evaluation.error_deg > RIGHT_DEG) & evaluation.recognized
     return missed & (evaluation.symmetric_error_deg <= RIGHT_DEG) if missed.any() else missed
 
@@ -120,7 +120,7 @@ def _share_in_training(space: Eigenspace, queries: Dataset) -> float:
 
 
 def _can_be_halved(dataset: Dataset) -> bool:
-    turntable = dataset.grid is None or dataset.grid.kind == "ring"
+    turntable = dataset.grid.kind == "ring" if dataset.grid else dataset.record.imported
     return turntable and dataset.n_views >= 8 and len(dataset) <= _MOST_HELD_OUT_IMAGES
 
 

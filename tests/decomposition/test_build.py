@@ -1,16 +1,26 @@
 """`build`, from Python and from the command line, on rendered datasets."""
 
 import tracemalloc
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from eigenpose.decomposition import build_eigenspace, load_eigenspace, matrix, power_spectrum
+from eigenpose.decomposition import (
+    build_eigenspace,
+    check_build_options,
+    load_eigenspace,
+    matrix,
+    power_spectrum,
+)
 from eigenpose.decomposition.options import METHODS
+from eigenpose.decomposition.reproduction.setup import quietly
 from eigenpose.render import render_dataset
 from eigenpose.render.dataset import layout
-from eigenpose.scenes import make_scene
+from eigenpose.scenes import EigenposeError, make_scene, parse_grid
 
 
 def render(views, path=None, model="sample:bracket", size=24, **options):
@@ -48,7 +58,7 @@ def test_every_grid_builds_by_every_method(views, lights, cli, tmp_path):
         words = "--method", method, "--normalize", "none", "--k", 6, "--json"
         assert cli("build", dataset.path, "-o", output, *words).json["k"] == 6
         space = load_eigenspace(output)
-        assert_allclose(space.coordinates, space.project(images), atol=1e-3)
+        assert_allclose(space.coordinates, space.coordinates_of(images), atol=1e-3)
         if method != "harmonic":
             assert space.energy[-1] == pytest.approx(exact_energy(images, 6), abs=5e-4)
 
@@ -79,7 +89,7 @@ def test_the_stopping_rules_and_centring_on_the_command_line(ring, cli, tmp_path
 def test_several_datasets_on_different_grids_share_one_space(ring, method):
     mug = render("healpix:4", model="sample:mug")
     space = build_eigenspace([ring.path, mug], method=method, normalize="none", k=8)
-    assert_allclose(space.coordinates, space.project(rows(ring, mug)), atol=1e-3)
+    assert_allclose(space.coordinates, space.coordinates_of(rows(ring, mug)), atol=1e-3)
     tolerance = 0.01 if method == "harmonic" else 5e-4
     assert space.energy[-1] == pytest.approx(exact_energy(rows(ring, mug), 8), abs=tolerance)
 
@@ -129,3 +139,45 @@ def test_what_cannot_be_done_is_said_and_nothing_is_lost(ring, cli, tmp_path):
     ran = cli("build", ring.path, "-o", output, "--k", 500, "--json")
     assert ran.json["k"] == 35
     assert "k = 500 was not reached" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"energy": 90}, "such as 0.9"),
+        ({"energy": "0.9"}, "such as 0.9"),
+        ({"k": 0}, "1 or more"),
+        ({"k": True}, "whole number"),
+        ({"k": "folds", "energy": 0.5}, "just one"),
+        ({"center": "no"}, "true or false"),
+        ({"subspace": "discriminative", "energy": 0.5}, "with k"),
+        ({"method": "harmonic"}, "no regular grid"),
+        ({"kk": 3}, "No build setting"),
+    ],
+)
+def test_options_are_refused_without_any_image(options, words):
+    with pytest.raises(EigenposeError, match=words):
+        check_build_options(options, parse_grid("random:5"))
+
+
+def test_builds_on_several_threads_leave_blas_and_warnings_as_they_were(ring):
+    def work(_):
+        build_eigenspace(ring, k=4)
+        quietly(rows(ring), k=500)
+
+    def state():
+        blas = [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+        return blas, list(warnings.filters)
+
+    work(0)
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        before = state()
+        list(pool.map(work, range(16)))
+        assert state() == before
+
+
+def test_an_object_too_small_to_see_is_not_blamed_on_the_lights(ring):
+    arrays = {name: ring.read(name) for name in ring.arrays}
+    empty = ring.changed(arrays | {name: 0 * arrays[name] for name in ("images", "mask")})
+    with pytest.raises(EigenposeError, match="stray part"):
+        build_eigenspace(empty)

@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 
 from eigenpose.decomposition import build_eigenspace, estimate, evaluate, load_eigenspace
-from eigenpose.render import render_dataset
+from eigenpose.render import export_dataset, import_images, render_dataset
 from eigenpose.scenes import EigenposeError, load_model, make_scene
 
 VERSION_1 = Path(__file__).parents[1] / "formats" / "version1.npz"
@@ -115,3 +116,71 @@ def test_a_file_of_version_1_still_finds_poses(tmp_path):
     space = load_eigenspace(shutil.copy(VERSION_1, tmp_path))
     queries = render_dataset(make_scene("sample:bracket", views="ring:7", size=24))
     assert np.median(evaluate(space, queries).error_deg) < 1.5
+
+
+def test_two_imports_with_one_name_do_not_merge(datasets, tmp_path):
+    mug, imports = render_dataset(make_scene("sample:mug", views="ring:12", size=24)), []
+    for folder, dataset in (("a", datasets[0]), ("b", mug)):
+        photographs = export_dataset(dataset, tmp_path / folder / "photographs")
+        imports.append(import_images(photographs, tmp_path / folder / "part.zarr", views="ring:12"))
+    with pytest.raises(EigenposeError, match="both called part"):
+        build_eigenspace(imports)
+
+
+@pytest.mark.parametrize("length", [0, 3, 35, 200, 300, 9000, -1])
+def test_a_file_that_was_cut_short_is_built_again(space, saved, length):
+    saved.write_bytes(saved.read_bytes()[:length])
+    space.save(saved)
+    assert load_eigenspace(saved).k == space.k
+
+
+@pytest.mark.parametrize("length", [100, 300, -1, None])
+def test_a_users_own_archive_is_kept_even_if_it_is_cut_short(space, tmp_path, length):
+    for arrays in ({"results": np.arange(99)}, {"format": "mine", "results": np.arange(99)}):
+        np.savez(mine := tmp_path / "mine.npz", **arrays)
+        mine.write_bytes(content := mine.read_bytes()[:length])
+        if "format" in arrays and length == 100:  # nothing but a header is left
+            continue
+        with pytest.raises(EigenposeError, match="never replaced"):
+            space.save(mine)
+        assert mine.read_bytes() == content
+
+
+def stored_paths(file):
+    with np.load(file) as arrays:
+        return [each["path"] for each in json.loads(str(arrays["metadata"]))["objects"]]
+
+
+def test_the_file_names_its_dataset_without_the_users_home(tmp_path, monkeypatch):
+    home = tmp_path / "home" / "alice"
+    monkeypatch.setenv("HOME", str(home))
+    scene = make_scene("sample:bracket", views="ring:6", size=16)
+    space = build_eigenspace(render_dataset(scene, home / "work" / "sets" / "a.zarr"))
+    for folder, expected in (("home/alice/work/out", "../sets/a.zarr"), ("public", "a.zarr")):
+        space.save(file := tmp_path / folder / "a.npz")
+        assert stored_paths(file) == [expected]
+
+
+@pytest.mark.parametrize("path", ["/home/bob/sets/a.zarr", "C:\\Users\\bob\\a.zarr"])
+def test_saving_an_old_file_again_drops_its_absolute_path(tmp_path, path):
+    with np.load(VERSION_1) as file:
+        arrays = dict(file)
+    facts = json.loads(str(arrays["metadata"]))
+    facts["objects"][0]["path"] = path
+    np.savez(tmp_path / "old.npz", **arrays | {"metadata": json.dumps(facts)})
+    load_eigenspace(tmp_path / "old.npz").save(tmp_path / "new.npz")
+    assert stored_paths(tmp_path / "new.npz") == ["a.zarr"]
+
+
+def test_a_distorting_lens_is_stored(space, tmp_path):
+    first = space.objects[0]
+    lens = replace(first.lens, distortion=(-0.2, 0.05, 0.001))
+    replace(space, objects=(replace(first, lens=lens), space.objects[1])).save(tmp_path / "a.npz")
+    loaded = load_eigenspace(tmp_path / "a.npz")
+    assert (loaded.objects[0].lens, loaded.format_version) == (lens, 2)
+
+
+def test_a_notebook_shows_a_summary_with_pictures(space):
+    named = replace(space, objects=(replace(space.objects[0], name="<b>"), space.objects[1]))
+    shown = named._repr_html_()
+    assert shown.count("data:image/png") == 8 and "&lt;b&gt;, mug" in shown and "ring:12" in shown

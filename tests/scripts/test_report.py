@@ -10,14 +10,17 @@ import numpy as np
 import pytest
 import trimesh
 
+from eigenpose.core.rigid import rotation_from_rotvec_rad
 from eigenpose.decomposition import build_eigenspace
 from eigenpose.decomposition.pose import evaluate
+from eigenpose.decomposition.pose.surface import surface_errors
 from eigenpose.render import export_dataset, import_images, render_dataset
-from eigenpose.scenes import EigenposeError, Model, make_scene
+from eigenpose.scenes import EigenposeError, Model, load_model, make_scene
 from eigenpose.scripts.report import write_report
 from eigenpose.scripts.report.verdict import percent
 
 ALWAYS = {"contact-sheet", "view-grid", "manifold", "eigenimages", "energy", "ambiguity-map"}
+ALWAYS |= {"viewer"}
 TESTED = {"error-map", "errors", "error-k", "worst"}
 HOSTILE = "<img src=x onerror=alert(1)><script>&\"'{{7*7}}"
 # Loads the report at a phone's width, since a headless window cannot be that narrow.
@@ -31,9 +34,14 @@ onload = () => {
   canvas.dispatchEvent(new PointerEvent("pointermove", {clientX: 90}));
   const dragged = canvas.toDataURL();
   canvas.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowUp"}));
+  const viewer = page.querySelector(".viewer canvas"), drawn = [viewer.toDataURL()];
+  viewer.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
+  drawn.push(viewer.toDataURL());
+  Object.assign(page.querySelector(".viewer input"), {value: 70}).dispatchEvent(new Event("input"));
   document.querySelector("pre").textContent = JSON.stringify({
     title: page.querySelector("h1").textContent,
     pictures: new Set([blank, before, dragged, canvas.toDataURL()]).size,
+    drawings: new Set([...drawn, viewer.toDataURL()]).size,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     broken: [...page.images].filter((image) => !image.naturalWidth).length,
     scripts: page.scripts.length,
@@ -83,6 +91,34 @@ def test_a_symmetric_part_is_right_only_up_to_its_symmetry(tmp_path):
     dataset = render(Model(box.vertices, box.faces))
     verdict = write_report(build_eigenspace(dataset), tmp_path / "r.html", dataset=dataset)
     assert verdict.tone == "partly" and "symmetry" in verdict.answer
+
+
+def test_a_plain_miss_is_never_excused_as_a_symmetry(tmp_path):
+    """A turn about a long part's own axis hardly moves its surface, but is a miss all the same."""
+    bracket = load_model("sample:bracket")
+    dataset = render(Model(bracket.vertices * (1, 1, 8), bracket.faces))
+    space = build_eigenspace(dataset)
+    queries = render_dataset(make_scene(dataset.model(), views="ring:35", size=48))
+    queries = queries.changed(model_hash=dataset.record.model_hash)
+    result = evaluate(space, queries)
+    turned = result.true_rotations @ rotation_from_rotvec_rad(np.radians([0, 0, 6.7]))
+    surface = surface_errors(dataset.model(), result.true_rotations, turned)
+    missed = replace(result, rotations=turned, surface_error=surface)
+    verdict = write_report(space, page := tmp_path / "r.html", queries=queries, evaluation=missed)
+    assert verdict.tone == "no" and "equivalent" not in page.read_text(encoding="utf-8")
+
+
+def test_a_folder_that_was_moved_still_finds_its_dataset_and_model(tmp_path):
+    (first := tmp_path / "first" / "models").mkdir(parents=True)
+    ball = trimesh.creation.icosphere(1)
+    ball.visual.vertex_colors = np.random.default_rng(0).integers(40, 255, (42, 3), "u1")
+    ball.export(first / "ball.ply")
+    dataset = render(first / "ball.ply", first.parent / "sets" / "a.zarr", size=24)
+    build_eigenspace(dataset).save(first.parent / "spaces" / "a.npz")
+    moved = first.parent.rename(tmp_path / "second")
+    verdict = write_report(moved / "spaces" / "a.npz", page := tmp_path / "r.html")
+    assert "unseen images" in verdict.sentence
+    assert tmp_path.name not in page.read_text(encoding="utf-8")
 
 
 def test_the_command_tests_what_it_can_and_says_when_it_cannot(tmp_path, cli):
@@ -143,11 +179,12 @@ def test_shares_are_not_rounded_to_all_or_none():
     assert shown == ["0 %", "< 1 %", "50 %", "> 99 %", "100 %"]
 
 
-def test_in_a_browser_it_fits_a_phone_turns_and_keeps_names_as_text(ring, tmp_path):
+def test_in_a_browser_it_fits_a_phone_turns_relights_and_keeps_names_as_text(ring, tmp_path):
     browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
     if browser is None:
         pytest.skip("Chromium is not on PATH")
-    dataset, space, queries = ring
+    dataset, queries = render(views="ring:12", lights="healpix:1"), ring[2]
+    space = build_eigenspace(dataset)
     space = replace(space, objects=(replace(space.objects[0], name=HOSTILE),))
     write_report(space, tmp_path / "report.html", queries=queries, dataset=dataset)
     (probe := tmp_path / "probe.html").write_text(PROBE)
@@ -167,6 +204,6 @@ def test_in_a_browser_it_fits_a_phone_turns_and_keeps_names_as_text(ring, tmp_pa
     command = [browser, *flags, f"--user-data-dir={tmp_path / 'profile'}", probe.as_uri()]
     ran = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True)
     seen = json.loads(html.unescape(re.search("<pre>(.*)</pre>", ran.stdout)[1]))
-    expected = {"title": HOSTILE, "pictures": 4, "scripts": 1}
+    expected = {"title": HOSTILE, "pictures": 4, "drawings": 3, "scripts": 1}
     assert seen == expected | {"overflow": 0, "broken": 0, "fetched": 0}
     assert "CONSOLE" not in ran.stderr

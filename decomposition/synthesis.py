@@ -139,7 +139,7 @@ class Synthesizer:
                     plane,
                     np.array(matrix),
                     output_shape=target.shape,
-                    order=1,
+                    order=3,
                     mode="grid-constant",
                 )
                 target += gain * warped

@@ -43,6 +43,8 @@ class HarmonicPCA(PCA):
         The shape to which rows of `components_` can be reshaped.
     """
 
+    svd_solver = "full"  # not a parameter here, but the tags of `PCA` read it
+
     def __init__(
         self,
         n_components: float | None = None,

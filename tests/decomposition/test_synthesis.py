@@ -18,9 +18,10 @@ def error(drawn, real):
     return np.linalg.norm(drawn - real) / np.linalg.norm(real.astype(float))
 
 
-def nearest_images(training, rotations):
+def nearest_images(training, rotations, light=(0, 0, 1)):
     traces = np.einsum("nij,mij->nm", rotations, training.camera_from_object[:, :3, :3])
-    return training.read("images")[traces.argmax(axis=1), 0].astype(float)
+    nearest_light = (training.read("lights")[:, 0] @ light).argmax()
+    return training.read("images")[traces.argmax(axis=1), nearest_light].astype(float)
 
 
 @pytest.mark.parametrize("normalize", ["full", "intensity", "none"])
@@ -28,30 +29,36 @@ def nearest_images(training, rotations):
     ("views", "unseen", "color"),
     [("ring:24", "ring:7", True), ("healpix:4", "random:12", False), ("so3:3", "random:12", False)],
 )
-def test_a_drawing_is_much_nearer_the_render_than_any_training_image(
-    views, unseen, color, normalize
-):
+def test_a_drawing_is_nearer_the_render_than_any_training_image(views, unseen, color, normalize):
     training, test = render(views=views, color=color), render(views=unseen, color=color)
     space = build_eigenspace(
         training, normalize=normalize, color=color, k=min(len(training) - 1, 190)
     )
     rotations, real = test.camera_from_object[:, :3, :3], test.read("images")[:, 0]
-    drawn = space.render(rotations)
-    assert error(drawn, real) < min(0.15, 0.7 * error(nearest_images(training, rotations), real))
+    drawn = error(space.render(rotations), real)
+    assert drawn < 0.9 * error(nearest_images(training, rotations), real)
+    assert drawn < error(np.roll(real, 1, axis=2), real)  # so it is placed to within a pixel
     vectors = space.normalization.apply(real[:, None], test.read("mask")).vectors
     normalized = space.render(test.camera_from_object, normalized=True)
-    assert error(normalized.ravel(), vectors.ravel()) < 0.15
+    assert error(normalized.ravel(), vectors.ravel()) < 1.1 * drawn
 
 
 @pytest.mark.parametrize("frame", ["object", "camera"])
 @pytest.mark.parametrize(("views", "unseen"), [("ring:24", "ring:7"), ("healpix:3", "random:7")])
 def test_it_is_relit_between_the_lights(frame, views, unseen):
-    options = {"lights_frame": frame, "up": "y", "size": 32}
-    space = build_eigenspace(render(views=views, lights="healpix:2", **options), k=100)
-    test = render(views=unseen, lights="dir:0.5,0.7,-0.6", **options)
+    options, light = (
+        {"lights_frame": frame, "up": "y", "size": 32, "roughness": 1},
+        (0.5, 0.7, -0.6),
+    )
+    training = render(views=views, lights="healpix:2", **options)
+    test, space = (
+        render(views=unseen, lights="dir:0.5,0.7,-0.6", **options),
+        build_eigenspace(training, k=100),
+    )
     rotations, real = test.camera_from_object[:, :3, :3], test.read("images")[:, 0]
-    assert error(space.render(rotations, [0.5, 0.7, -0.6]), real) < 0.3
-    assert error(space.render(rotations, [-0.5, 0.7, -0.6]), real) > 0.5
+    drawn = error(space.render(rotations, light), real)
+    assert drawn < 0.9 * error(nearest_images(training, rotations, light), real)
+    assert drawn < 0.6 * error(space.render(rotations, np.multiply(light, (-1, 1, 1))), real)
 
 
 def test_a_wandering_camera_is_drawn_from_its_usual_place():

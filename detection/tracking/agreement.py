@@ -10,6 +10,7 @@ from ...alignment.aspects import (
     NEIGHBOURS,
     RARITY,
     SPAN,
+    STEP,
     STRENGTH,
     TRANSFER,
     Aspects,
@@ -49,8 +50,10 @@ from ...core.compiling import at, f32, fast, inline
     MEMORY,  # how like each surface point is to its last sighting
     DEPTH,  # the share of the surface at its measured depth, less the share that is seen through
     SEEN,  # the share of the surface in the frame and behind no other tracked object
+    EXTENT,  # the length of outline that has an edge, less some of the rest, in radii
+    AREA,  # the area that has the object's colours, less the rest, in square radii
     N_MEASURES,
-) = range(14)
+) = range(16)
 
 _TERMS = 5  # of a lighting: four of the model's transfer, and a constant
 _CHANCE_EDGE = 0.25  # the support that an edge point finds anywhere on an object
@@ -103,6 +106,8 @@ def _measure_all(
         frame = frame_of(levels, level_for(levels, pixels, f32(40 if coarse else 60)))
         _measure_surface(evidence, frame, pose, surface, span, table, radius, samples, found)
         _measure_shading(surface, samples, system, found)
+        area = aspects.sizes[view, COUNT] * aspects.sizes[view, STEP] ** 2
+        found[AREA] = area * found[SEEN] * (found[SURFACE] - f32(0.5))
         if remembered:
             pixels = before.levels[0, FX] * span / old[11]
             frame = frame_of(before.levels, level_for(before.levels, pixels, f32(60)))
@@ -158,6 +163,7 @@ def _measure_edges(
         outside = table[marks[place(frame, x + gap * nx, y + gap * ny)] & 255]
         outline, rare = outline + f32(1), rare + edges[RARITY, i]
         found[EDGE] += edge
+        found[EXTENT] += edges[LENGTH, i] * (edge - f32(_CHANCE_EDGE))
         found[RARE_EDGE] += edge * edges[RARITY, i]
         found[BOUNDARY] += edge * inside * (f32(1) - outside)
         found[INSIDE] += inside
@@ -165,6 +171,7 @@ def _measure_edges(
     for k in (EDGE, BOUNDARY, INSIDE, OUTSIDE):
         found[k] /= outline
     found[RARE_EDGE] /= rare
+    found[EXTENT] *= f32((N_OUTLINE / 48 if coarse else 1) / (2 * np.pi))
     found[INNER_EDGE] /= inner
 
 

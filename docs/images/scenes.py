@@ -17,7 +17,7 @@ for seed, kind in enumerate(SHAPE_KINDS, 11):
     models.append(replace(shape, vertices=shape.vertices * 0.065 / shape.radius, name=kind))
 rows = []
 for seed, layout in enumerate(("table", "pile", "floating"), 1):
-    options = dict(images=4, objects="6:10", views_per_arrangement=1, framing="0.6:0.8", blur=0)
+    options = dict(images=4, objects="6:10", views_per_arrangement=1, framing="0.7:0.9", blur=0)
     scenes = generate_dataset(models, layout=layout, seed=seed, **options)
     tiles = [Image.fromarray(scenes.image(i)).resize((WIDTH, HEIGHT)) for i in range(3)]
     rows.append(np.hstack([*map(np.asarray, tiles), labelled_picture(scenes, 3, WIDTH)]))

@@ -15,6 +15,7 @@ _METALS = {
     "brass": ((0.89, 0.72, 0.36), 0.13),
     "copper": ((0.93, 0.58, 0.44), 0.07),
 }
+_GLASS_ROUGHNESS = 0.02
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -36,11 +37,13 @@ def random_finish(
 ) -> Finish:
     """Plastic or paint, but for the shares that are `metals` and `glass`."""
     kind, slope, color = rng.random(), log_uniform(rng, *roughness), random_srgb(rng)
-    if kind < glass:
-        return Finish(_triple(0.75 + 0.25 * color), roughness[0] / 4, 0.0, glass=True)
-    if kind < glass + metals:
-        colors, shares = zip(*_METALS.values(), strict=True)
-        return Finish(colors[rng.choice(len(colors), p=shares)], slope, 1.0)
+    # Drawn whatever the kind, so that the engines agree on every instance but the glass ones.
+    colors, shares = zip(*_METALS.values(), strict=True)
+    metal = colors[rng.choice(len(colors), p=shares)]
+    if kind >= 1 - glass:
+        return Finish(_triple(0.75 + 0.25 * color), _GLASS_ROUGHNESS, 0.0, glass=True)
+    if kind < metals:
+        return Finish(metal, slope, 1.0)
     return Finish(_triple(linear_from_srgb(color)), slope, 0.0)
 
 

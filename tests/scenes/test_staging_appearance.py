@@ -55,6 +55,16 @@ def test_only_a_colourless_model_is_painted_and_each_instance_anew():
     assert {finish.metalness for finish in finishes} == {0, 1}
 
 
+def test_the_engines_get_the_same_materials_but_for_glass():
+    direct, cycles = (
+        stager([random_shape(0, painted=False)], objects=30, glass=0.3, engine=engine).stage(0)
+        for engine in ("direct", "cycles")
+    )
+    pairs = [(a.finish, b.finish) for a, b in zip(direct.instances, cycles.instances, strict=True)]
+    assert all(not a.glass and (a == b or b.glass) for a, b in pairs)
+    assert 3 < sum(b.glass for _, b in pairs) < 16
+
+
 def test_lamps_give_their_share_from_where_they_are_told():
     sky = stager(lamps=1, lamp_share=1, lamp_size=6, lamp_elevation=30).stage(0).environment
     colatitude = np.pi * (np.arange(128) + 0.5) / 128

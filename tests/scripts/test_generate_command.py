@@ -1,5 +1,6 @@
 """`eigenpose generate`, as a user calls it."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -100,3 +101,17 @@ def test_one_shard_of_a_long_run_makes_only_its_own_images(cli):
 def test_every_option_is_documented():
     text = (Path(__file__).parents[2] / "docs" / "generate.md").read_text(encoding="utf-8")
     assert [name for name in OPTIONS if f"`--{name.replace('_', '-')}" not in text] == []
+
+
+def test_info_and_the_report_count_what_is_seen(cli):
+    box("parts/<b>box.stl" if sys.platform != "win32" else "parts/box.stl")
+    assert cli("generate", "parts", "-o", "a.zarr", *TINY, "--objects", 4).status == 0
+    seen = int((open_dataset("a.zarr").read("pixels_visible") > 0).sum())
+    facts = cli("info", "a.zarr", "--json").json
+    assert facts["instances"] == 8 and [each["seen"] for each in facts["classes"].values()] == [
+        seen
+    ]
+    assert cli("report", "a.zarr", "-o", "a.html").status == 0
+    page = Path("a.html").read_text(encoding="utf-8")
+    assert f"box is seen only {seen} times" in page and "<b>box" not in page
+    assert page.count("<img") == 2 and page.count("<svg") == 6

@@ -10,7 +10,6 @@ from ...alignment.aspects import (
     NEIGHBOURS,
     RARITY,
     SPAN,
-    STEP,
     STRENGTH,
     TRANSFER,
     Aspects,
@@ -51,9 +50,8 @@ from ...core.compiling import at, f32, fast, inline
     DEPTH,  # the share of the surface at its measured depth, less the share that is seen through
     SEEN,  # the share of the surface in the frame and behind no other tracked object
     EXTENT,  # the length of outline that has an edge, less some of the rest, in radii
-    AREA,  # the area that has the object's colours, less the rest, in square radii
     N_MEASURES,
-) = range(16)
+) = range(15)
 
 _TERMS = 5  # of a lighting: four of the model's transfer, and a constant
 _CHANCE_EDGE = 0.25  # the support that an edge point finds anywhere on an object
@@ -106,8 +104,6 @@ def _measure_all(
         frame = frame_of(levels, level_for(levels, pixels, f32(40 if coarse else 60)))
         _measure_surface(evidence, frame, pose, surface, span, table, radius, samples, found)
         _measure_shading(surface, samples, system, found)
-        area = aspects.sizes[view, COUNT] * aspects.sizes[view, STEP] ** 2
-        found[AREA] = area * found[SEEN] * (found[SURFACE] - f32(0.5))
         if remembered:
             pixels = before.levels[0, FX] * span / old[11]
             frame = frame_of(before.levels, level_for(before.levels, pixels, f32(60)))

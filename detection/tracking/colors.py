@@ -20,6 +20,7 @@ _RATES = np.array([[0.1], [0.3]], np.float32)  # of learning, inside and outside
 class ColorMemory:
     palette: Palette
     shares: np.ndarray  # (2, n_labels) of the samples inside the object and round it; 0 at first
+    age: int = 0  # frames learnt since the palette was made
 
     @classmethod
     def blank(cls, srgb: np.ndarray) -> "ColorMemory":
@@ -58,4 +59,6 @@ class ColorMemory:
             return ColorMemory(self.palette, shares)
         # Something that passes in front was outside first, and is slow to be taken for the object.
         shares[0] *= 0.2 + self.table[0, : len(self.palette)]
-        return ColorMemory(self.palette, self.shares + _RATES * (shares - self.shares))
+        return ColorMemory(
+            self.palette, self.shares + _RATES * (shares - self.shares), self.age + 1
+        )

@@ -4,20 +4,19 @@ Following never leaves such a pose by itself. So a few are tried in every frame,
 followed as a rival until the frames have favoured one of the two for long enough.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...alignment.aspects import COUNT, Aspects
 from ...core import Rigid
 from ...scenes import Symmetries
 from ...scenes.symmetries.group import turns_about
-from .search import Candidates, Search, angles_rad, turns_within
+from .search import Candidate, Search, angles_rad, best_of, turns_within
 
 _TURNS_AN_AXIS = 24
 _MOST_TURNS = 32
 _OVERLAP_RADII, _LEAST_OVERLAP = 0.07, 0.55
 _SAME_AXIS = np.cos(np.radians(4))
+_SUDDEN_RAD = 0.35
 _NUDGES = 8  # small turns, which undo the drift of optical flow
 
 
@@ -50,55 +49,75 @@ def near_symmetries(aspects: Aspects, symmetries: Symmetries) -> tuple[Rigid, np
 class Rivals:
     def __init__(self, aspects: Aspects, symmetries: Symmetries) -> None:
         turns, axes = near_symmetries(aspects, symmetries)
-        nudges = Rigid.from_rotation(turns_within(_NUDGES + 1, 0.35)[1:])
+        nudges = Rigid.from_rotation(turns_within(_NUDGES + 1, _SUDDEN_RAD)[1:])
+        self._symmetries, self._look_alikes = symmetries, turns
         self._turns = Rigid.concatenate([turns, nudges]).as_matrix()
         self._mirrors = np.eye(3) - 2 * axes[:, :, None] * axes[:, None]
         self._next = 0
         self._pose_from_rival: np.ndarray | None = None
-        self.lead = -np.inf  # the rival's, in quality summed over recent frames
+        self.lead = 0.0  # the rival's, in quality summed over recent frames
 
     def forget(self) -> None:
-        self._pose_from_rival, self.lead = None, -np.inf
+        self._pose_from_rival, self.lead = None, 0.0
+
+    def least_sudden(self, search: Search, best: Candidate, toward: Rigid) -> Candidate:
+        """`best`, unless a look-alike that is much nearer `toward` fits about as well."""
+        turned = angles_rad(best.pose.rotation, toward.rotation, self._symmetries)
+        if turned < _SUDDEN_RAD or not len(self._look_alikes):
+            return best
+        others = best.pose @ self._look_alikes
+        angles = angles_rad(others.rotation, toward.rotation, self._symmetries)
+        if angles.min() > turned - _SUDDEN_RAD / 2:
+            return best
+        other = best_of(search.settle(others[[angles.argmin()]]))
+        cost = search.settings.flip_cost * min(turned - angles.min(), 1)
+        return other if other.quality > best.quality - cost else best
 
     def challenge(
-        self, search: Search, found: Candidates, clearness: float, thorough: bool
-    ) -> Candidates | None:
-        """Compare the best of `found` with the rival and with new ones; gives any that has won.
-
-        The frame counts for its `clearness`, up to 1. A `thorough` challenge tries all at once.
-        """
-        settings, best = search.settings, found.poses[0]
-        alone = replace(search, before=None, expected=None, matches=search.matches[:0], n_patches=0)
-        matrix, count = best.as_matrix(), settings.challengers
-        starts = np.concatenate([matrix @ self._turns, self._reversed(best)])
-        self._next += count
-        starts = starts if thorough else starts.take(self._next + np.arange(count), 0, mode="wrap")
-        rough = alone.narrow(
-            Rigid.from_matrix(starts), 3 if thorough else 1, unlike=best
-        ).as_matrix()
+        self, search: Search, best: Candidate, others: list[Candidate], clearness: float, count: int
+    ) -> Candidate | None:
+        """Compare `best` with the rival, with `others` and with the next `count` look-alikes.
+        Gives any that has won. The frame counts for its `clearness`, up to 1."""
+        settings, matrix = search.settings, best.pose.as_matrix()
         known = None if self._pose_from_rival is None else matrix @ self._pose_from_rival
-        if known is not None:
-            rough = np.concatenate([rough, known[None]])
-        if not len(rough):
-            return None
-        others = alone.settle(Rigid.from_matrix(rough))
-        others = others | found if len(found.poses) > 2 else others
-        rotations = others.poses.rotation
-        leads = clearness * (others.quality - found.quality[0]) - settings.rival_handicap
-        if known is not None:
-            same = angles_rad(rotations, known[:3, :3], search.symmetries) < 0.3
-            leads += same * settings.rival_memory * max(self.lead, 0)
-        leads[
-            angles_rad(rotations, best.rotation, search.symmetries) < settings.distinct_rad
-        ] = -np.inf
-        index = int(leads.argmax())
+        starts = [] if known is None else [known[None]]
+        if count:
+            every = np.concatenate([matrix @ self._turns, self._reversed(best.pose)])
+            starts.append(
+                every.take(self._next + np.arange(min(count, len(every))), 0, mode="wrap")
+            )
+            self._next += count
+        if starts:
+            rough = search.unbiased.tighten(Rigid.from_matrix(np.concatenate([[matrix], *starts])))
+            scores = search.unbiased.rough_scores(rough)
+            scores[1] += settings.challenge_gap * (known is not None)
+            worthy = (scores > scores[0] - settings.challenge_gap) & self._apart(
+                rough, best, search
+            )
+            if (order := np.argsort(-scores))[worthy[order]].size:
+                chosen = order[worthy[order]][: 2 + count // 16]
+                others = others + search.unbiased.finish(rough[chosen])
+        lead, winner, kept = -settings.rival_handicap, None, settings.rival_memory * self.lead
+        for other in others:
+            gain = clearness * (other.quality - best.quality) - settings.rival_handicap
+            if known is not None:
+                moved = angles_rad(other.pose.rotation, known[:3, :3], self._symmetries)
+                gain += kept * (moved < _SUDDEN_RAD)
+            if gain > lead and self._apart(other.pose, best, search):
+                lead, winner = float(gain), other
         self.forget()
-        if leads[index] > settings.rival_lead:
-            return others.only(index)
-        if leads[index] > -settings.rival_handicap:
-            self.lead = float(leads[index])
-            self._pose_from_rival = (best.inverse() @ others.poses[index]).as_matrix()
-        return None
+        if winner and lead <= settings.rival_lead:
+            self._pose_from_rival = (best.pose.inverse() @ winner.pose).as_matrix()
+            self.lead, winner = max(lead, 0), None
+        if winner and angles_rad(winner.pose.rotation, best.pose.rotation) > 2 * _SUDDEN_RAD:
+            # It may be the look-alike of a slight correction.
+            nearer = self.least_sudden(search.unbiased, winner, best.pose)
+            return nearer if nearer.quality > winner.quality - settings.rival_handicap else winner
+        return winner
+
+    def _apart(self, poses: Rigid, best: Candidate, search: Search) -> np.ndarray:
+        angles = angles_rad(poses.rotation, best.pose.rotation, self._symmetries)
+        return angles > search.settings.distinct_rad
 
     def _reversed(self, pose: Rigid) -> np.ndarray:
         """Near swapped with far, which keeps the outline of a shape that has a mirror plane."""

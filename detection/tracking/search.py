@@ -1,7 +1,7 @@
 """Looking for one object in part of one frame, from a few starting poses or from many."""
 
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,48 +17,45 @@ from .agreement import MEMORY, measure
 from .places import ChanceMap, turned_in_place
 from .settings import Settings
 
-_NO_SYMMETRIES = Symmetries()
+_NO_MATCHES = np.zeros((0, 6), np.float32)
 _INLIER_PIXELS = 1.5
 _FEW_PATCHES = 12  # so few say little, whatever share of them agree
+_ENOUGH_MATCHED = 0.7  # of the patches; with fewer, they are sought again from a better pose
 _DISTINCT_RAD, _DISTINCT_RADII = 0.1, 0.3
 
 
-class Candidates(NamedTuple):
-    """Refined poses, best first."""
+class Candidate(NamedTuple):
+    """A finished pose."""
 
-    poses: Rigid  # (n,) camera from unit
-    measures: np.ndarray  # (n, N_MEASURES)
-    quality: np.ndarray  # by this frame alone
-    flow: np.ndarray  # the share of the surface's patches that each explains
-    score: np.ndarray  # the quality, and the agreement with the frames before
-
-    def __or__(self, other: "Candidates") -> "Candidates":
-        numbers = map(np.concatenate, zip(self[1:], other[1:], strict=True))
-        return Candidates(Rigid.concatenate([self.poses, other.poses]), *numbers).ranked()
-
-    def only(self, index: int) -> "Candidates":
-        return Candidates(self.poses[[index]], *(each[[index]] for each in self[1:]))
-
-    def ranked(self) -> "Candidates":
-        order = np.argsort(-self.score, kind="stable")
-        return Candidates(self.poses[order], *(each[order] for each in self[1:]))
+    pose: Rigid  # camera from unit
+    measures: np.ndarray
+    quality: float  # by this frame alone
+    flow: float  # the share of the surface's patches that it explains
+    score: float  # the quality, and the agreement with the frames before
 
 
-def angles_rad(rotations: np.ndarray, to: np.ndarray, symmetries: Symmetries) -> np.ndarray:
+def best_of(candidates: list[Candidate]) -> Candidate:
+    return max(candidates, key=lambda each: each.score)
+
+
+def angles_rad(
+    rotations: np.ndarray, to: np.ndarray, symmetries: Symmetries | None = None
+) -> np.ndarray:
     """From each of `rotations` to the nearest equivalent of `to`."""
-    if symmetries:
+    if symmetries and len(symmetries.axes):
         return np.radians(symmetries.rotation_error_deg(rotations, to))
-    return np.arccos(np.clip(((rotations * to).sum(axis=(-2, -1)) - 1) / 2, -1, 1))
+    traces = np.einsum("...ij,ij", rotations, to)
+    if symmetries:
+        others = np.einsum("...ij,nij->...n", rotations, to @ symmetries.discrete.rotation)
+        traces = np.maximum(traces, others.max(axis=-1))
+    return np.arccos(np.clip((traces - 1) / 2, -1, 1))
 
 
 @cache
 def turns_within(count: int, reach_rad: float) -> np.ndarray:
     """Rotations (count, 3, 3) spread through a ball, the identity first."""
     steps = np.arange(count)
-    height, around = (
-        1 - 2 * (steps * 0.7548777 % 1),
-        2 * np.pi * steps * 0.5698403,
-    )  # an R2 sequence
+    height, around = 1 - 2 * (steps * 0.7548777 % 1), 2 * np.pi * steps * 0.5698403  # Roberts' R2
     width = np.sqrt(1 - height**2)
     axes = np.column_stack([width * np.cos(around), width * np.sin(around), height])
     angles = reach_rad * (steps / max(count - 1, 1)) ** 0.4
@@ -70,27 +67,33 @@ _even_rotations = cache(even_rotations)
 
 @dataclass(eq=False)
 class Search:
+    """Poses are camera from unit. Rough ones come as a batch, best first."""
+
     aspects: Aspects
-    symmetries: Symmetries
     radius: float
     settings: Settings
     evidence: Evidence
     table: np.ndarray  # of the object's colours
-    before: Sighting | None  # the last frame in which it was surely seen
-    expected: Rigid | None  # where its motion should have brought it
-    matches: np.ndarray = field(default_factory=lambda: np.zeros((0, 6), np.float32))
-    n_patches: int = 0
+    before: Sighting | None = None  # the last frame in which it was seen
+    expected: Rigid | None = None  # where its motion should have brought it
+    _matches: np.ndarray = field(default_factory=lambda: _NO_MATCHES, init=False)
+    _n_patches: int = field(default=0, init=False)
 
-    def near(self, starts: Rigid) -> Candidates:
-        """The best of a few poses, the likeliest first, that may each be several degrees off."""
+    @cached_property
+    def unbiased(self) -> "Search":
+        """The same search, blind to earlier frames."""
+        return replace(self, before=None, expected=None)
+
+    def near(self, starts: Rigid) -> list[Candidate]:
+        """From a few poses, the likeliest first, that may each be several degrees off."""
         self._match(starts[0])
-        poses = self._best(self._refine(starts, self.settings.near), 2)
-        if len(self.matches) < 0.7 * self.n_patches:
+        poses = self.ranked(self._refine(starts, self.settings.near, self._matches), 2)
+        if len(self._matches) < _ENOUGH_MATCHED * self._n_patches:
             self._match(poses[0])
         return self.finish(poses)
 
     def wide(self, guess: Rigid, count: int) -> Rigid:
-        """Rough poses, best first, from `count` turns of a guess, there and where its colours are."""
+        """Rough poses from `count` turns of a guess, both where it is and where its colours are."""
         turns = turns_within(count, self.settings.wide_turn_rad)
         starts = turned_in_place(self.aspects, guess, turns)
         chances = ChanceMap.of(self.evidence, self.table, guess.translation[2])
@@ -101,82 +104,76 @@ class Search:
     def anyhow(
         self, guess: Rigid, places: np.ndarray, count: int, rng: np.random.Generator
     ) -> Rigid:
-        """Rough poses, best first, from `count` orientations shared among `places` (n, 3)."""
+        """Rough poses from `count` orientations, shared among the translations `places`."""
         turn = Rigid.from_quaternion_xyzw(rng.normal(size=4)).rotation
         starts = turned_in_place(self.aspects, guess, turn @ _even_rotations(count))
-        centers = (
-            starts.translation - guess.translation + places[rng.integers(len(places), size=count)]
-        )
-        return self.narrow(Rigid(starts.rotation, centers))
+        shifts = places[rng.integers(len(places), size=count)] - guess.translation
+        return self.narrow(Rigid(starts.rotation, starts.translation + shifts))
 
-    def narrow(self, starts: Rigid, count: int = 0, unlike: Rigid | None = None) -> Rigid:
-        """The best `count` of many starting poses, roughly refined. Starts that must end `unlike`
-        a pose are taken to be well placed already."""
-        settings, flowless, count = (
-            self.settings,
-            self.matches[:0],
-            count or self.settings.finalists,
-        )
-        if unlike:
-            poses = self._refine(starts, (settings.wide[2], settings.near[1]), flowless)
-            apart = angles_rad(poses.rotation, unlike.rotation, self.symmetries)
-            return self._best(poses[apart > settings.distinct_rad], count)
-        poses = self._refine(starts, settings.wide[:2], flowless)
-        poses = self._best(poses, max(len(poses) // 4, count))
-        return self._best(self._refine(poses, settings.wide[1:], flowless), count)
+    def narrow(self, starts: Rigid) -> Rigid:
+        """Rough poses: the best few from many starts."""
+        stages, count = self.settings.wide, self.settings.finalists
+        poses = self.ranked(self._refine(starts, stages[:2]), max(len(starts) // 4, count))
+        return self.ranked(self._refine(poses, stages[1:]), count)
 
-    def settle(self, rough: Rigid) -> Candidates:
-        """Finish what `narrow` found."""
-        poses = self._refine(rough, self.settings.near[1:], self.matches[:0])
-        if self.before and len(self.matches) <= 0.7 * self.n_patches:
-            self._match(self._best(poses, 1)[0])
+    def tighten(self, starts: Rigid) -> Rigid:
+        """Rough poses, in the same order, from starts that are well placed already."""
+        return self._refine(starts, (self.settings.wide[-1], self.settings.near[-1]))
+
+    def settle(self, rough: Rigid) -> list[Candidate]:
+        poses = self._refine(rough, self.settings.near[-1:])
+        if self.before and len(self._matches) <= _ENOUGH_MATCHED * self._n_patches:
+            self._match(self.ranked(poses, 1)[0])
         return self.finish(poses)
 
-    def finish(self, poses: Rigid) -> Candidates:
-        settings, poses = self.settings, self._refine(poses, self.settings.fine)
+    def finish(self, poses: Rigid) -> list[Candidate]:
+        settings, poses = self.settings, self._refine(poses, self.settings.fine, self._matches)
         measures = measure(self.aspects, self.evidence, poses, self.table, self.before, self.radius)
         quality, flow = measures @ settings.weights, self._flow(poses)
         score = quality + self._continuity(poses, measures) + settings.flow_weight * flow
-        return Candidates(poses, measures, quality, flow, score).ranked()
+        return list(map(Candidate, poses, measures, *np.array([quality, flow, score]).tolist()))
 
-    def _refine(
-        self, poses: Rigid, stages: tuple[Stage, ...], matches: np.ndarray | None = None
-    ) -> Rigid:
-        matches = self.matches if matches is None else matches
-        given = {"tables": self.table, "radius": self.radius, "matches": matches}
-        return refine(self.aspects, self.evidence, poses, stages, **given)
-
-    def _best(self, poses: Rigid, count: int) -> Rigid:
-        """Up to `count` of some rough poses, leaving out near copies of better ones."""
-        if len(poses) < 2:
-            return poses
+    def rough_scores(self, poses: Rigid) -> np.ndarray:
         seen = self.aspects, self.evidence, poses, self.table, self.before, self.radius
         measures = measure(*seen, coarse=True)
-        scores = measures @ self.settings.coarse_weights + self._continuity(poses, measures)
-        order = np.argsort(-scores, kind="stable")[: 3 * count]
+        return measures @ self.settings.coarse_weights + self._continuity(poses, measures)
+
+    def ranked(self, poses: Rigid, count: int) -> Rigid:
+        """The best `count` of some rough poses, leaving out near copies of better ones."""
+        order = np.argsort(-self.rough_scores(poses), kind="stable")[: 3 * count]
         flat, centers = poses.rotation[order].reshape(-1, 9), poses.translation[order, :2]
         alike = flat @ flat.T > 1 + 2 * np.cos(_DISTINCT_RAD)
         alike &= abs(centers[:, None] - centers).max(axis=-1) < _DISTINCT_RADII
         return poses[order[alike.argmax(axis=1) == np.arange(len(order))][:count]]
 
+    def _refine(
+        self, poses: Rigid, stages: tuple[Stage, ...], matches: np.ndarray = _NO_MATCHES
+    ) -> Rigid:
+        given = {"tables": self.table, "radius": self.radius, "matches": matches}
+        return refine(self.aspects, self.evidence, poses, stages, **given)
+
     def _continuity(self, poses: Rigid, measures: np.ndarray) -> np.ndarray:
         settings, likeness = self.settings, self.settings.memory_weight * measures[:, MEMORY]
         if self.expected is None:
             return likeness
-        turned = angles_rad(poses.rotation, self.expected.rotation, _NO_SYMMETRIES)
+        turned = angles_rad(poses.rotation, self.expected.rotation)
         return likeness - np.minimum(turned / settings.surprise_rad, settings.most_surprise)
 
     def _match(self, pose: Rigid) -> None:
-        if self.before:
-            matches, sought = match_surface(
-                self.aspects, self.before, Sighting(self.evidence, pose)
-            )
-            matches[:, 5] *= self.settings.match_weight
-            if len(matches) >= len(self.matches):
-                self.matches, self.n_patches = matches, sought
+        if not self.before:
+            return
+        matches, sought = match_surface(self.aspects, self.before, Sighting(self.evidence, pose))
+        if len(matches) >= len(self._matches):
+            # Patches change their look as the object turns, so flow is best when it is slow.
+            turned = angles_rad(pose.rotation, self.before.camera_from_unit.rotation)
+            matches[:, 5] *= self.settings.match_weight / (1 + turned / self.settings.blur_rad)
+            self._matches, self._n_patches = matches, sought
 
     def _flow(self, poses: Rigid) -> np.ndarray:
+        if not len(matches := self._matches):
+            return np.zeros(len(poses))
         lens = Lens(0, 0, *self.evidence.levels[0, [FX, FY, CX, CY]].tolist())
-        points = self.matches[:, :3] @ poses.rotation.swapaxes(1, 2) + poses.translation[:, None]
-        squares = ((lens.project(points) - self.matches[:, 3:5]) ** 2).sum(axis=-1)
-        return (1 / (1 + squares / _INLIER_PIXELS**2)).sum(axis=1) / (self.n_patches + _FEW_PATCHES)
+        points = matches[:, :3] @ poses.rotation.swapaxes(1, 2) + poses.translation[:, None]
+        squares = ((lens.project(points) - matches[:, 3:5]) ** 2).sum(axis=-1)
+        explained = (1 / (1 + squares / _INLIER_PIXELS**2)).sum(axis=1)
+        return explained / (self._n_patches + _FEW_PATCHES)

@@ -28,15 +28,20 @@ class Settings:
         ),
     )
     # Of `agreement`'s measures, in their order, for fine poses and for coarse ones.
-    weights: tuple[float, ...] = (5.3, 6.2, 3.7, 0, -2.3, 5.5, 0.3, 2.8, 4.8, 3.4, 0, 8, 0)
-    coarse_weights: tuple[float, ...] = (3.3, 5.4, 3.6, 0.3, -3.8, 2.6, 0.4, 8, 1, 3.7, 0, 8, 0)
+    weights: tuple[float, ...] = (3.2, 4.8, 2.6, 0, -4.3, 4, 0, 5, 5.1, 4.2, 0, 8, 0, 5.8)
+    coarse_weights: tuple[float, ...] = (2.2, 3.6, 3, 0.2, -3.1, 3, 0, 9, 1.5, 4, 0, 8, 0, 4.8)
     memory_weight: float = 5.0
     flow_weight: float = 3.0  # of the share of matched patches that a pose explains
-    match_weight: float = 0.5  # of one matched patch, in `refine`
+    match_weight: float = 0.6  # of one matched patch, in `refine`
     momentum: float = 0.9  # the share of the last motion that is predicted again
     surprise_rad: float = 0.25  # a turn from the prediction that costs a point of score
     most_surprise: float = 2.5
     near_starts: int = 6
+    near_turn_rad: float = 0.2
+    deep_doubt: float = 5.0
+    coasting: float = 0.8
+    motion_rate: float = 1.0
+    sudden: tuple[float, float] = (0.3, 0.7)
     wide_starts: int = 60
     wide_turn_rad: float = 0.85
     whole_starts: int = 400  # over every orientation
@@ -44,9 +49,12 @@ class Settings:
     doubt: float = 2.5  # the fall from the usual quality that starts a wide search
     usual_rate: float = 0.1
     brief_loss: int = 3  # frames for which a lost object is sought only near where it was
-    challengers: int = 6  # look-alike poses tried in each frame
+    challengers: int = 10  # look-alike poses tried in each frame
+    challenge_gap: float = 3.0  # a rough pose this far behind is not finished
+    flip_cost: float = 1.5  # what a look-alike must gain to be taken for a sudden turn
     distinct_rad: float = 0.07
     rival_handicap: float = 0.25  # a frame
     rival_memory: float = 0.85
     rival_lead: float = 1.5  # at which it takes over
+    blur_rad: float = 0.08
     still_pixels: float = 0.5  # motion below this is mostly noise

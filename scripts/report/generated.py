@@ -6,7 +6,7 @@ from ...render.generating import GeneratedDataset, labelled_picture
 from ...render.generating.pictures import sample_images
 from ...render.generating.summary import HIDDEN_SHARE, Census, take_census
 from . import charts
-from .figure import Figure, Tile, picture, some
+from .figure import Figure, Tile, picture
 from .page import Content
 from .verdict import Verdict, percent
 
@@ -83,8 +83,7 @@ def _histogram(
 
 
 def _viewpoints(census: Census) -> Figure:
-    shown = np.flatnonzero(census.seen)
-    shown = shown[some(len(shown), _MOST_DOTS)]
+    shown = np.flatnonzero(census.seen)[:_MOST_DOTS]
     styles = np.where(census.partly_hidden[shown], "second", "first").tolist()
     return Figure(
         "viewpoints",

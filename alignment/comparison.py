@@ -25,11 +25,13 @@ class _Tuning:
     least_misfits: tuple[float, ...] = (1e-4, 1e-4, 1e-3)  # smaller ones mean nothing
     # In RMS residuals, where a pixel counts half: beyond lie occluders, highlights and shadows.
     outliers: tuple[float, ...] = (9.0, 3.0, 4.0)
-    hidden_depth: float = 3.0  # in median residuals: a deeper gap in the mask is an occluder
-    hidden_cost: tuple[float, float] = (1.0, 8.0)  # of any occluder, and per share that it hides
+    gap_depth: float = 3.0  # in median residuals: a deeper gap in the mask does not pull
+    hidden_depth: float = 0.035  # of the root of the area: farther from the mask lies an occluder
+    hidden_cost: tuple[float, float] = (1.0, 6.0)  # of any occluder, and per share of outline lost
     thickness_scale: float = 0.15  # window pixels, within which a mask is taken to be exact
-    thickness_weight: float = 0.3
-    damping: tuple[float, ...] = (1e-5,) * 6 + (0.02,)
+    thickness_cost: float = 0.15
+    thickness_pulls: tuple[float, float] = (0.02, 0.5)  # on any mask, and on an exact one
+    damping: tuple[float, ...] = (1e-5,) * 6 + (1e-3,)
     lit: float = 0.3  # of the mean brightness: darker pixels may be in shadow
     color_noise: float = 0.03  # likewise: a smaller step in colour is no edge
 
@@ -56,18 +58,22 @@ class Comparison(NamedTuple):
     step: np.ndarray
     light: np.ndarray  # (3,) towards the main light; any length
     visible_fraction: float
-    misfits: np.ndarray  # (3,) of each layer
 
 
-def compare(
-    window: Window, render: Render, thickness: float | None, blur: float, edges: bool
-) -> Comparison:
+class Method(NamedTuple):
+    blur: float
+    edges: bool  # whether the photograph's own outline counts beside the mask's
+    hidden: bool  # whether the outline is left out, at a cost, where the mask lacks much
+    exact: bool  # whether the mask's thickness is drawn to zero
+
+
+def compare(window: Window, render: Render, thickness: float | None, method: Method) -> Comparison:
     """One Gauss-Newton step. `thickness` is how much too thick the mask is; None if there is none.
 
     Shading is explained by the render, which has the highlights and shadows of the main light, and
-    by nine harmonics of the normal, which stand for all other light. Without `edges`, the outline
-    is taken from the mask alone.
+    by nine harmonics of the normal, which stand for all other light.
     """
+    blur = method.blur
     hit = (render.depth > 0).astype(np.float32)
     x, y, z = np.moveaxis(render.normals, -1, 0)
     harmonics = np.stack([x, y, z, hit, x * y, y * z, z * x, x * x - y * y, z * z])
@@ -81,7 +87,7 @@ def compare(
     smooth = blurred(planes, blur)
     pixels = np.flatnonzero(np.maximum(smooth[0], smooth[1]) > 0.01)
     if not (hit * mask).any():
-        return Comparison(np.inf, np.zeros(7), np.zeros(3), 0.0, np.ones(3))
+        return Comparison(np.inf, np.zeros(7), np.zeros(3), 0.0)
 
     def at(pictures: np.ndarray) -> np.ndarray:
         return pictures.reshape(*pictures.shape[:-2], -1).take(pixels, axis=-1)
@@ -97,17 +103,26 @@ def compare(
     shading /= inside + 1e-4
 
     certainty, on_outline = np.zeros_like(ours), ours * (1 - ours)
-    if edges:
+    if method.edges:
         gap, sure = at(blurred(_edge_gap(window, render.mask, mask, shading), blur))
         residuals[EDGE], certainty = gap / (sure + 0.05), sure
     trust = _robust_weights(residuals)
     trust[EDGE] *= certainty
     seen = float(certainty @ on_outline / (on_outline.sum() + 1e-6))
     areas = np.array([theirs.sum(), cover.sum(), ours.sum() * seen]) + 1e-6
-    whole = (trust * residuals**2).sum(axis=1) / areas
-    trust[MASK] *= (in_view := _in_view(residuals[MASK], ours))
+    excess, extra = (thickness or 0) / window.factor, 0.0
+    if method.hidden:
+        in_view = at(_clear_of_occluders(window.distances + excess, render.mask, blur))
+        kept = float(np.average(in_view, weights=theirs * (1 - theirs) + 1e-9))
+        areas[MASK] *= kept + 1e-3
+        extra = TUNING.hidden_cost[0] + TUNING.hidden_cost[1] * (1 - kept)
+        trust[[MASK, EDGE]] *= in_view
+        counted = (trust * residuals**2).sum(axis=1) / areas
+    else:
+        counted = (trust * residuals**2).sum(axis=1) / areas
+        trust[MASK] *= (in_view := _outside_gaps(residuals[MASK], ours))
     misfits = (trust * residuals**2).sum(axis=1) / areas
-    visible = 1 + float(residuals[MASK] @ (1 - in_view) / ours.sum())
+    visible = min(1, 1 + float(residuals[MASK] @ (1 - in_view) / ours.sum()))
     weights = np.array(TUNING.weights) * (thickness is not None, 1, min(1, 2 * seen))
     precision = trust * (weights / (misfits + TUNING.least_misfits) / areas)[:, None]
 
@@ -120,24 +135,21 @@ def compare(
     jacobians[SHADING] *= cover
     # The light would follow the pose.
     jacobians[SHADING] -= _regress(basis, trust[SHADING], jacobians[SHADING].T).T @ basis
-    excess = (thickness or 0) / window.factor
-    step = _solve(jacobians, residuals, precision.astype(np.float32), excess)
+    pull = TUNING.thickness_pulls[method.exact] / (TUNING.thickness_scale**2 + excess**2)
+    step = _solve(jacobians, residuals, precision.astype(np.float32), excess, pull)
     step[6] *= window.factor
     light = _regress(basis[:4], trust[SHADING] * (wanted > TUNING.lit * cover), wanted, 1e-3)[:3]
-    cost = _cost(whole, misfits, visible, excess) if thickness is not None else _bare_cost(misfits)
-    return Comparison(cost if areas[SHADING] > 1 else np.inf, step, light, visible, misfits)
+    costs = np.log(counted + TUNING.least_misfits) * TUNING.weights
+    extra += TUNING.thickness_cost * np.log1p((excess / TUNING.thickness_scale) ** 2)
+    cost = float(costs[EDGE if thickness is None else MASK] + costs[SHADING] + extra)
+    return Comparison(cost if areas[SHADING] > 1 else np.inf, step, light, visible)
 
 
-def _cost(whole: np.ndarray, misfits: np.ndarray, visible: float, excess: float) -> float:
-    """The cheaper of two accounts: that the mask is the whole outline, or that part is hidden."""
-    as_whole, as_hidden = np.log(np.array([whole, misfits]) + TUNING.least_misfits) * TUNING.weights
-    hiding = TUNING.hidden_cost[0] + TUNING.hidden_cost[1] * (1 - visible)
-    thick = TUNING.thickness_weight * np.log1p((excess / TUNING.thickness_scale) ** 2)
-    return float(min(as_whole[MASK], as_hidden[MASK] + hiding) + as_whole[SHADING] + thick)
-
-
-def _bare_cost(misfits: np.ndarray) -> float:
-    return float((np.log(misfits + TUNING.least_misfits) * TUNING.weights)[SHADING:].sum())
+def _clear_of_occluders(distances: np.ndarray, rendered: np.ndarray, blur: float) -> np.ndarray:
+    """Near 0 where the render lies well outside the mask, and along the mask's outline there."""
+    depth = max(1.5, TUNING.hidden_depth * float(rendered.sum()) ** 0.5)
+    covered = rendered * np.clip(distances - depth + 0.5, 0, 1).astype(np.float32)
+    return 1 / (1 + (blurred(covered, round(depth / 2 + blur, 1)) / 0.02) ** 4)
 
 
 def _edge_gap(
@@ -164,22 +176,21 @@ def _edge_gap(
     return np.stack([sure * (np.clip(share, -0.3, 1.3) - rendered), sure])
 
 
-def _in_view(residuals: np.ndarray, rendered: np.ndarray) -> np.ndarray:
+def _outside_gaps(residuals: np.ndarray, rendered: np.ndarray) -> np.ndarray:
     """Near 0 in a deep gap in the mask, which may be an occluder, and so must not pull."""
     depth = np.abs(rendered - 0.5)
     usual = np.median(np.abs(residuals[depth <= max(0.3, depth.min())]))
-    return 1 / (1 + (np.minimum(residuals, 0) / (TUNING.hidden_depth * usual + 0.05)) ** 4)
+    return 1 / (1 + (np.minimum(residuals, 0) / (TUNING.gap_depth * usual + 0.05)) ** 4)
 
 
 def _solve(
-    jacobians: np.ndarray, residuals: np.ndarray, weights: np.ndarray, excess: float
+    jacobians: np.ndarray, residuals: np.ndarray, weights: np.ndarray, excess: float, pull: float
 ) -> np.ndarray:
-    """Damped, weighted least squares over all layers, which draws a slight `excess` to zero."""
+    """Damped, weighted least squares over all layers, with a `pull` on the mask's `excess`."""
     weighted = jacobians * weights[:, None]
     curvature = (weighted @ jacobians.swapaxes(1, 2)).sum(axis=0, dtype=float)
     slope = (weighted @ residuals[..., None]).sum(axis=0, dtype=float)[:, 0]
     curvature += np.diag(TUNING.damping * np.diag(curvature) + 1e-30)
-    pull = TUNING.thickness_weight / (TUNING.thickness_scale**2 + excess**2)
     curvature[6, 6] += pull
     slope[6] -= pull * excess
     return np.linalg.solve(curvature, slope)

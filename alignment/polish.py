@@ -12,7 +12,7 @@ from ..core.rigid import rotation_from_rotvec_rad
 from ..render.direct import DirectEngine
 from ..render.engine import Shots
 from ..scenes import Material, Model, Scene, angle_between_deg
-from .comparison import Render, compare
+from .comparison import Method, Render, compare
 from .results import box_around
 from .windows import Window
 
@@ -40,6 +40,7 @@ class _Tuning:
     longest_step: float = 0.2  # radians, or radii
     settled_pixels: float = 0.02
     thickest: float = 0.05  # of the object's size: the most that a mask is too thick or thin
+    exact_pixels: float = 1.0  # a mask that seems less thick or thin than this is exact
     same_pose_deg: float = 10.0
     nearest: float = 1.05  # radii: the step's linear model needs the whole object ahead
     margin: float = 1 / 12  # of the object's size, round it
@@ -82,11 +83,14 @@ class Polisher:
         poses: Rigid,
         lenses: Sequence[Lens] | None = None,
         priors: Sequence[float] | None = None,
+        hidden: bool = False,
     ) -> list[Polished]:
         """The few best of `poses` (n,), moved to fit, the best first. Give the likeliest first.
 
         The capture's mask, if it has one, says which pixels show the object; it may be too thick
-        or thin, and lack hidden parts. A capture without a lens needs `lenses`, one aimed at the
+        or thin. With `hidden`, it may lack much of the object, and the poses must be closer.
+
+        A capture without a lens needs `lenses`, one aimed at the
         object for each pose, and these shift and zoom in place of the object. `priors` add to the
         costs. A pose that loses sight of the object is dropped.
         """
@@ -104,12 +108,20 @@ class Polisher:
         whole = Window.of(capture, box, 0.5)
         # Behind an alpha channel there is nothing to see an outline against.
         has_edges = not capture.mask_is_alpha or np.ptp(whole.colors[:, whole.mask == 0], 1).any()
-        for stage in TUNING.stages:
+        for stage in TUNING.stages[hidden:]:
             guesses = _distinct(guesses)[: stage.poses]
             guesses = [g for g in guesses if g.cost <= guesses[0].cost + stage.margin]
             window = self._window(whole, guesses, stage.side)
-            stage = stage._replace(edges=bool(has_edges and (stage.edges or thickness is None)))
-            guesses = [self._descend(window, g, stage, capture.lens is None) for g in guesses]
+            edges = bool(has_edges and (stage.edges or thickness is None))
+            for index, guess in enumerate(guesses):
+                # Thickness and distance are hard to tell apart, so a doubtful thickness is dropped.
+                exact = (
+                    stage is TUNING.stages[-1] and abs(guess.thickness or 0) < TUNING.exact_pixels
+                )
+                method = Method(stage.blur, edges, hidden and thickness is not None, exact)
+                guesses[index] = self._descend(
+                    window, guess, method, stage.steps, capture.lens is None
+                )
             if not (guesses := [guess for guess in guesses if guess.cost < np.inf]):
                 return []
         return [
@@ -148,12 +160,14 @@ class Polisher:
         longer = max(span.stop - span.start for span in box)
         return whole.cropped(box, side, max(TUNING.margin, min(beyond / longer, 0.5)))
 
-    def _descend(self, window: Window, guess: _Guess, stage: _Stage, aimed: bool) -> _Guess:
+    def _descend(
+        self, window: Window, guess: _Guess, method: Method, steps: int, aimed: bool
+    ) -> _Guess:
         radius, across = self.model.radius, max(window.mask.shape)
         thickest = max(3, TUNING.thickest * across * window.factor)
-        for _ in range(stage.steps):
+        for _ in range(steps):
             render = self._render(window.lens(guess.lens.pinhole), guess)
-            found = compare(window, render, guess.thickness, stage.blur, stage.edges)
+            found = compare(window, render, guess.thickness, method)
             size = np.abs(found.step[:6] / [1, 1, 1, radius, radius, 1]).max()
             step = found.step * TUNING.longest_step / max(size, TUNING.longest_step)
             guess = _moved(guess, step, aimed)._replace(

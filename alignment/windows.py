@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import Capture, Lens
 from ..core.color import as_linear
-from ..core.masks import border, bounds
+from ..core.masks import border, bounds, signed_distances
 from ..core.photographs import cut_out
 from ..core.resampling import sampled, shrunk
 
@@ -78,15 +78,16 @@ class Window:
             np.arange(span.start - reach, span.stop + reach + (span.start - span.stop) % factor)
             for span in box
         )
-        planes = np.concatenate([self._planes, [self._distances]])
+        planes = np.concatenate([self._planes, [self.distances]])
         planes = shrunk(planes.take(y, 1, mode="clip").take(x, 2, mode="clip"), factor)
         corner = self.corner + self.factor * np.array([x[0], y[0]])
         window = Window(planes[:-3], planes[-3], planes[-2], corner, self.factor * factor)
-        vars(window)["_distances"] = planes[-1] / factor  # finer than its own mask could give
+        vars(window)["distances"] = planes[-1] / factor  # finer than its own mask could give
         return window
 
     @cached_property
-    def _distances(self) -> np.ndarray:
+    def distances(self) -> np.ndarray:
+        """From the mask's outline; see `signed_distances`."""
         return signed_distances(self.mask)
 
     @property
@@ -96,16 +97,6 @@ class Window:
     def thinned_mask(self, by: float) -> np.ndarray:
         """The mask with its outline moved inward `by` pixels of the photograph, or outward."""
         before, after = (
-            np.clip(0.5 - self._distances - shift, 0, 1) for shift in (0, by / self.factor)
+            np.clip(0.5 - self.distances - shift, 0, 1) for shift in (0, by / self.factor)
         )
         return np.clip(self.mask + after - before, 0, 1).astype(np.float32)
-
-
-def signed_distances(mask: np.ndarray) -> np.ndarray:
-    """The distance of each pixel from a mask's outline, in pixels, negative inside."""
-    from scipy.ndimage import distance_transform_edt
-
-    inside = mask > 0.5
-    outward, inward = (np.asarray(distance_transform_edt(each)) for each in (~inside, inside))
-    distances = np.where(inside, 0.5 - inward, outward - 0.5)
-    return np.where(np.abs(distances) < 1, 0.5 - mask, distances).astype(np.float32)

@@ -1,4 +1,4 @@
-"""What segmenters get wrong, judged against the photograph: stray blobs, and boxes for masks."""
+"""What segmenters get wrong, judged against the photograph: stray blobs, thickness, and boxes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,8 @@ import numpy as np
 from .capture import Capture
 from .color import as_srgb
 from .errors import EigenposeError
-from .masks import bounds, numbered, outline
+from .masks import bounds, numbered, outline, signed_distances
+from .resampling import blurred, sampled
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class _Edges:
     noise: float = 6.0  # sRGB levels
     shown: float = 0.5  # share of a true part's outline with an edge; chance gives about 0.3
     corner: float = 0.2  # share of a box's side that counts as its corner
+    farthest: float = 4.0  # pixels by which the mask of an object 100 across may be too thick
+    least_excess: float = 0.9  # pixels, within which a mask is left as it is
+    sharper: float = 1.7  # times the edge at the mask's outline, for another place to be better
 
 
 _EDGES = _Edges()
@@ -54,11 +58,43 @@ def refuse_box(capture: Capture) -> None:
         )
 
 
+def rethickened(capture: Capture, mask: np.ndarray) -> np.ndarray | None:
+    """The mask grown or shrunk evenly to the photograph's edge, if that clearly lies elsewhere."""
+    box = bounds(mask)
+    scale = max(1.0, float(mask[box].sum()) ** 0.5 / 100)
+    reach = int(scale * (_EDGES.farthest + 2))
+    box = tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in box)
+    step = int(scale)
+    near = np.ascontiguousarray(mask[box][::step, ::step])
+    if min(near.shape) < 4 or not (rim := outline(near > 0.5)).any():
+        return None
+    points = np.argwhere(rim)[:: 1 + int(rim.sum()) // 300, ::-1].astype(float)
+    smooth = blurred(near, 1.0)
+    level, *slopes = sampled(np.stack([smooth, *np.gradient(smooth, axis=(1, 0))]), points)
+    steepness = np.hypot(*slopes)[:, None] + 1e-6
+    inward = np.transpose(slopes) / steepness
+    points = step * (points + inward * np.clip((0.5 - level[:, None]) / steepness, -1, 1))
+    depths = scale * np.arange(-_EDGES.farthest - 0.5, _EDGES.farthest + 0.6, 0.25)
+    colors = np.moveaxis(np.atleast_3d(as_srgb(capture.pixels[box])), 2, 0)
+    lines = sampled(colors, points + depths[:, None, None] * inward)
+    changes = np.sqrt(((lines[:, 4:] - lines[:, :-4]) ** 2).sum(axis=0))
+    # Each point has one vote, so that a short, strong edge nearby cannot outweigh the outline.
+    votes = (changes / (changes.max(axis=0) + _EDGES.noise)).mean(axis=1)
+    peak = int(votes.argmax())
+    excess, here = depths[2 + peak], votes[len(votes) // 2]
+    unclear = votes[peak] <= _EDGES.sharper * max(here, np.median(votes))
+    if unclear or abs(excess) < _EDGES.least_excess or peak in (0, len(votes) - 1):
+        return None
+    moved = np.zeros_like(mask)
+    moved[box] = np.clip(0.5 - signed_distances(mask[box]) - excess, 0, 1)
+    return moved if moved.sum() > mask[box].sum() / 3 else None
+
+
 class MaskParts:
     """The connected parts of a capture's mask, numbered from 1 by falling area."""
 
     def __init__(self, capture: Capture, mask: np.ndarray) -> None:
-        self._capture, self._mask, self.box = capture, mask, bounds(mask)
+        self._capture, self.mask, self.box = capture, mask, bounds(mask)
         numbers = numbered(mask[self.box] > 0, np.ones((3, 3)))
         areas = np.bincount(numbers.ravel(), mask[self.box].ravel())[1:]
         order = np.argsort(-areas, kind="stable")
@@ -70,7 +106,7 @@ class MaskParts:
 
     def only(self, kept: np.ndarray) -> np.ndarray:
         """The mask with only the parts for which `kept` is true."""
-        mask = self._mask.copy()
+        mask = self.mask.copy()
         mask[self.box] *= np.append(False, kept)[self.numbers]
         return mask
 

@@ -71,3 +71,13 @@ def numbered(pixels: np.ndarray, neighbours: np.ndarray | None = None) -> np.nda
     numbers = np.empty(pixels.shape, np.int32)
     ndimage.label(pixels, neighbours, numbers)
     return numbers
+
+
+def signed_distances(mask: np.ndarray) -> np.ndarray:
+    """The distance of each pixel from a mask's outline, in pixels, negative inside."""
+    from scipy.ndimage import distance_transform_edt
+
+    inside = mask > 0.5
+    outward, inward = (np.asarray(distance_transform_edt(each)) for each in (~inside, inside))
+    distances = np.where(inside, 0.5 - inward, outward - 0.5)
+    return np.where(np.abs(distances) < 1, 0.5 - mask, distances).astype(np.float32)

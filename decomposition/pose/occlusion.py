@@ -8,10 +8,10 @@ silhouettes until most of its outline lies along theirs, and shading decides amo
 import numpy as np
 
 from ...alignment.polish import Polisher
-from ...alignment.windows import Window, signed_distances
+from ...alignment.windows import Window
 from ...core import Capture, Lens, Rigid
 from ...core.compiling import fast
-from ...core.masks import bounds, outline
+from ...core.masks import bounds, outline, signed_distances
 from ...core.resampling import blurred, sampled
 from ...core.rigid import rotation_from_rotvec_rad
 from ...render.engine import Shots

@@ -41,11 +41,15 @@ class ModelFitter:
             lens = (found or fits)[0].lens
             poses = self._silhouettes.search(capture, lens)
             prior = min(fit.prior for fit in fits if fit.prior >= 0)
-            rivals = [self._rival(fits[0]._replace(lens=lens, prior=prior), pose) for pose in poses]
-            found += self._polished(capture, rivals)
+            rivals = [
+                self._rival(fits[0]._replace(lens=lens, prior=prior, quality=0.0), pose)
+                for pose in poses
+            ]
+            hidden = self._polished(capture, rivals, hidden=True)
+            found += [_trusted_if_hidden(fit, found) for fit in hidden]
         return [
             fit._replace(
-                quality=max(quality, chance(fit.cost - fit.prior - CONFIDENCE.even_polished_cost))
+                quality=max(fit.quality, quality, _closeness(fit, CONFIDENCE.even_polished_cost))
             )
             for fit in found
         ]
@@ -59,7 +63,7 @@ class ModelFitter:
         rotation = facing(center) @ pose.rotation
         return like._replace(rotation=rotation, center=like.center[2] * OPTICAL_AXIS, lens=lens)
 
-    def _polished(self, capture: Capture, fits: Sequence[Fit]) -> list[Fit]:
+    def _polished(self, capture: Capture, fits: Sequence[Fit], hidden: bool = False) -> list[Fit]:
         poses = Rigid(np.array([f.rotation for f in fits]), np.array([f.center for f in fits]))
         poses = poses @ Rigid.from_translation(-self.model.center)
         lenses, priors = [fit.lens for fit in fits], [fit.prior for fit in fits]
@@ -74,4 +78,15 @@ class ModelFitter:
             )
 
         capture = capture if fits[0].calibrated else replace(capture, lens=None)
-        return list(map(moved, self.polisher.polish(capture, poses, lenses, priors)))
+        return list(map(moved, self.polisher.polish(capture, poses, lenses, priors, hidden)))
+
+
+def _closeness(fit: Fit, even_cost: float) -> float:
+    return chance(fit.cost - fit.prior - even_cost)
+
+
+def _trusted_if_hidden(fit: Fit, whole: Sequence[Fit]) -> Fit:
+    """A pose with a hidden part convinces by fitting well, and far better than any without."""
+    lead = min((each.cost for each in whole), default=np.inf) - fit.cost
+    clear = chance(CONFIDENCE.even_hidden_lead - lead)
+    return fit._replace(quality=min(clear, _closeness(fit, CONFIDENCE.even_hidden_cost)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import Capture, EigenposeError
-from ...core.mask_faults import MaskParts, refuse_box
+from ...core.mask_faults import MaskParts, refuse_box, rethickened
 from ...core.photographs import Photograph, cut_out
 from .tuning import CONFIDENCE
 
@@ -35,20 +35,22 @@ def readings_of(capture: Capture) -> list[Reading]:
     if capture.mask is None:
         return [Reading(replace(capture, mask=photograph.mask), photograph)]
     refuse_box(capture)
-    parts = MaskParts(capture, photograph.mask)
-    if len(parts) == 1:
+    masks = _choices_of_parts(MaskParts(capture, photograph.mask))
+    priors = [0.0, *[CONFIDENCE.reading_cost] * (len(masks) - 1)]
+    if not capture.mask_is_alpha and (moved := rethickened(capture, masks[0])) is not None:
+        masks, priors = [moved, *masks], [0.0, *(CONFIDENCE.offset_cost + p for p in priors)]
+    elif len(masks) == 1 and masks[0] is photograph.mask:
         return [Reading(capture, photograph)]
+    captures = [replace(capture, mask=mask) for mask in masks]
+    return list(map(Reading, captures, map(cut_out, captures), priors))
+
+
+def _choices_of_parts(parts: MaskParts) -> list[np.ndarray]:
+    if len(parts) == 1:
+        return [parts.mask]
     singly = np.eye(min(len(parts), _MOST_PARTS), len(parts), dtype=bool)
     shares, choices = parts.areas / parts.areas.sum(), [parts.shown]
     for kept in [np.ones(len(parts), bool), *singly, *~singly]:
         if shares @ kept > _SMALLEST and all(shares @ (kept ^ each) > _SLIGHT for each in choices):
             choices.append(kept)
-    readings = []
-    for index, kept in enumerate(choices):
-        mask = parts.only(kept)
-        image = photograph.image * (mask > 0).reshape(
-            *mask.shape, *[1] * (photograph.image.ndim - 2)
-        )
-        prior = CONFIDENCE.reading_cost if index else 0.0
-        readings.append(Reading(replace(capture, mask=mask), Photograph(image, mask), prior))
-    return readings
+    return list(map(parts.only, choices))

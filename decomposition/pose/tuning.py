@@ -39,27 +39,30 @@ class Confidence:
     # Unlike objects can share an outline, so a closer match than this is no further evidence.
     least_outline_misfit: float = 1e-3
     even_polished_cost: float = -18.0  # other objects stay above about -16
+    even_hidden_cost: float = -14.0  # this and the next are set on LM-O's first 20 frames
+    even_hidden_lead: float = 4.0
     start_bonus: float = 2.5  # a pose from the caller's start beats its equals beyond `least_odds`
+    offset_cost: float = 1.0  # of keeping a mask whose outline the photograph shows elsewhere
     reading_cost: float = 0.5  # of reading a mask's parts otherwise than the photograph suggests
 
 
 @dataclass(frozen=True)
 class Occlusion:
-    """Fitted on renders over clutter of the bracket, mustard bottle and LM-O's four models."""
+    """Fitted on renders over clutter of the mustard bottle, and on LM-O's first 20 frames."""
 
-    trigger_cost: float = -17.0  # a polish that ends above this may have missed a hidden object
+    trigger_cost: float = -16.0  # a polish that ends above this may have missed a hidden object
     directions: str = "healpix:5"
     rolls: int = 24
     outline_points: int = 48
     inner_points: int = 128
     shift: float = 0.3  # of the starts round the centred one, in RMS radii
-    tolerance: float = 0.035  # in RMS radii of the mask: a point this far off counts half
+    tolerance: float = 0.025  # in RMS radii of the mask: a point this far off counts half
     shortlist: int = 600  # poses whose shading is compared
     outline_weight: float = 12.0
-    shading_weight: float = 1.5
+    shading_weight: float = 2.5
     hidden_cost: float = 2.0  # per share of the outline's area that is hidden
     apart_deg: float = 17.0
-    kept: int = 13
+    kept: int = 7
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Capture:
 
 
 def load_capture(
-    image: "ImageSource | Capture",
+    image: ImageSource | Picture | Capture,
     camera: CameraSource | None = None,
     *,
     mask: ImageSource | None = None,
@@ -70,7 +70,9 @@ def load_capture(
     else:
         is_file = isinstance(image, str | Path)
         name = name or (str(image) if is_file else "the image")
-        pixels, alpha, lossy, orientation = read_picture(image) if is_file else _given(image, name)
+        if not isinstance(image, Picture):
+            image = read_picture(image) if is_file else _given(image, name)
+        pixels, alpha, lossy, orientation = image
         if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
             raise EigenposeError(f"{name} has pixels that are not finite numbers; mend them.")
         base = Capture(pixels, lossy=lossy)
@@ -81,7 +83,7 @@ def load_capture(
         layer, title = _layer(mask, "mask", name)
         levels = layer.pixels if layer.alpha is None else layer.alpha
         levels = _aligned(brightest(levels), layer, base, orientation, title)
-        shares, by_alpha = coverage(levels, title, layer.lossy), False
+        shares, by_alpha = coverage(levels, title, layer.lossy, base.pixels), False
     elif alpha is not None:
         shares, by_alpha = coverage(alpha, f"the alpha channel of {name}"), True
     if depth is not None:

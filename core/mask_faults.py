@@ -17,9 +17,10 @@ class _Edges:
     """When a photograph shows an edge. Set on renders over clutter, and checked on LM-O."""
 
     reach: float = 2.5  # pixels to either side, so that a mask may be that far out
-    contrast: float = 1.5  # times the change over the same distance in the background
-    noise: float = 6.0  # sRGB levels
-    shown: float = 0.5  # share of a true part's outline with an edge; chance gives about 0.3
+    noise: float = 4.0  # sRGB levels
+    clearest: float = 1.5  # the most that one point's contrast counts
+    shown: float = 0.55  # the least mean contrast along a true outline; chance gives 0
+    scatter: float = 1.0  # of one point's contrast, so that a short outline must show more
     corner: float = 0.2  # share of a box's side that counts as its corner
     farthest: float = 4.0  # pixels by which the mask of an object 100 across may be too thick
     least_excess: float = 0.9  # pixels, within which a mask is left as it is
@@ -47,7 +48,9 @@ def refuse_box(capture: Capture) -> None:
         ((right, top), (right, bottom), (1, 0), right < capture.shape[1] - 1),
     ]
     shown = [
-        _has_edge(capture, along * a + (1 - along) * b, np.array(normal), 1.5)
+        _contrast(
+            capture, along * a + (1 - along) * b + np.divide(normal, 2), np.array(normal), 1.5
+        )
         for a, b, normal, in_frame in sides
         if in_frame
     ]
@@ -120,23 +123,29 @@ class MaskParts:
         outward = np.where(outward.any(axis=1, keepdims=True), outward, (1, 1))
         points = np.column_stack([x + self.box[1].start, y + self.box[0].start]) - 2
         reach = _EDGES.reach * max(1, self.areas[0] ** 0.5 / 150)
-        edges = _has_edge(self._capture, points, outward / np.hypot(*outward.T)[:, None], reach)
-        part = self.numbers[y - 2, x - 2] - 1
-        shown = np.bincount(part, edges) >= _EDGES.shown * np.bincount(part)
+        outward, part = outward / np.hypot(*outward.T)[:, None], self.numbers[y - 2, x - 2] - 1
+        totals = [
+            np.bincount(part, _contrast(self._capture, points + outward / 2, outward, each))
+            for each in (1.0, reach)
+        ]
+        counts = np.bincount(part)
+        shown = np.maximum(*totals) >= _EDGES.shown * counts + _EDGES.scatter * np.sqrt(counts)
         shown[0] |= self.areas[shown].sum() < self.areas[0] / 2
         return shown
 
-    def gaps(self) -> np.ndarray:
-        """How far each part is from the largest, in pixels."""
+    def distances_to(self, other: np.ndarray) -> np.ndarray:
+        """How far each part's farthest pixel is from another mask."""
         from scipy import ndimage
 
-        distances = ndimage.distance_transform_edt(self.numbers != 1)
-        return np.asarray(ndimage.minimum(distances, self.numbers, 1 + np.arange(len(self))))
+        distances = signed_distances(other)[self.box]
+        return np.asarray(ndimage.maximum(distances, self.numbers, 1 + np.arange(len(self))))
 
 
-def _has_edge(
+def _contrast(
     capture: Capture, points: np.ndarray, outward: np.ndarray, reach: float
 ) -> np.ndarray:
+    """The logarithm of the change in colour across each point, over that just outside it."""
+
     def colors(distance: float) -> np.ndarray:
         x, y = np.rint(points + distance * outward).astype(int).T
         height, width = capture.shape
@@ -144,6 +153,8 @@ def _has_edge(
         return values.reshape(len(points), -1).astype(np.float32)
 
     outside = colors(reach)
-    step = np.maximum(*(np.abs(colors(depth) - outside).max(axis=1) for depth in (0, -reach)))
-    usual = np.abs(colors(3 * reach) - outside).max(axis=1)
-    return step > _EDGES.contrast * usual + _EDGES.noise
+    across, beyond = (
+        np.abs(colors(distance) - outside).max(axis=1) + _EDGES.noise
+        for distance in (-reach, 3 * reach)
+    )
+    return np.clip(np.log(across / beyond), -_EDGES.clearest, _EDGES.clearest)

@@ -5,11 +5,10 @@ import numpy as np
 from .color import brightest
 from .errors import EigenposeError
 
-# Partly covered pixels for each pixel of outline. An antialiased render has one or two.
-_SOFT_WIDTH = 4
 
-
-def coverage(mask: np.ndarray, name: str, lossy: bool = False) -> np.ndarray:
+def coverage(
+    mask: np.ndarray, name: str, lossy: bool = False, image: np.ndarray | None = None
+) -> np.ndarray:
     """Checked shares (y, x) from 0 to 1, whether the object is marked by True, 1 or 255.
 
     A soft mask holds chances, not shares, and is cut halfway between its floor and its top.
@@ -21,12 +20,12 @@ def coverage(mask: np.ndarray, name: str, lossy: bool = False) -> np.ndarray:
         raise EigenposeError(f"{name} is empty; the object must be in view, and white in a mask.")
     already = mask.dtype.kind == "f" and 0.5 < top <= 1
     shares = np.divide(mask, 1 if already else top, dtype=np.float32)
-    if partial := np.count_nonzero((shares != 0) & (shares != 1)):
+    if (partial := (shares != 0) & (shares != 1)).any():
         floor = float(shares.min())
         inside = shares > (level := (floor + shares.max()) / 2)
         if floor < 0:  # logits
             shares = _sharpened(shares, 0)
-        elif inside.any() and (floor > 0 or partial > _SOFT_WIDTH * outline(inside).sum()):
+        elif floor > 0 or _is_soft(shares, inside, partial, image):
             shares = _sharpened(shares, level)
         elif lossy:
             shares = np.rint(shares)
@@ -36,6 +35,18 @@ def coverage(mask: np.ndarray, name: str, lossy: bool = False) -> np.ndarray:
             "white and the background black."
         )
     return shares
+
+
+def _is_soft(
+    shares: np.ndarray, inside: np.ndarray, partial: np.ndarray, image: np.ndarray | None
+) -> bool:
+    """An antialiased outline is a pixel or two wide, and a render is lit where it is covered."""
+    if np.count_nonzero(partial & ~outline(partial)) <= np.count_nonzero(outline(inside)):
+        return False
+    if image is None or shares.all():
+        return True
+    lit = brightest(image) > 0
+    return bool((lit & (shares == 0)).any() or lit[partial].mean() < 0.7 or partial.mean() > 0.3)
 
 
 def _sharpened(soft: np.ndarray, level: float) -> np.ndarray:

@@ -20,6 +20,10 @@ _OUTLINE_SIDE = 1024  # a larger photograph is outlined at every few pixels
 _CURE = "give a mask, or an image with an alpha channel"
 
 
+class NoBackdropError(EigenposeError):
+    """An image has no mask, and no background that could stand in for one."""
+
+
 class Photograph(NamedTuple):
     image: np.ndarray  # (y, x) or (y, x, 3) float32, linear, black outside the object
     mask: np.ndarray  # (y, x) float32, the share of each pixel that the object covers
@@ -101,7 +105,9 @@ def _backdrop(edge: np.ndarray, name: str) -> tuple[list[int], int]:
             clipped = np.mean(dark == 0) > 0.3  # the grain's lower half is lost in black
             noise = 2.5 * strays[len(dark) * 5 // 6] if clipped else 4 * usual
             return backdrop.tolist(), int(max(_NOISE_LEVELS, noise))
-    raise EigenposeError(f"{name} has no plain dark background to pick the object out by; {_CURE}.")
+    raise NoBackdropError(
+        f"{name} has no plain dark background to pick the object out by; {_CURE}."
+    )
 
 
 def _tidied(inside: np.ndarray) -> np.ndarray:

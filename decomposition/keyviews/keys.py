@@ -13,7 +13,7 @@ from ..matrix import in_parallel
 from ..normalize import grey, single
 from .appearance import FREQUENCIES, OUTLINE, SHADING, describe, describe_hues, with_hues
 from .charts import Chart, Manifold
-from .sight import look_at
+from .sight import inscribed_disc, look_at
 from .turning import OPTICAL_AXIS, angle_about_rad, facing
 
 _ORTHOGRAPHIC_DISTANCE = (
@@ -108,6 +108,8 @@ class _Reader:
         center, radius = dataset.record.center, dataset.record.radius
         self._centers = object_centers(dataset.camera_from_object, center, radius, dataset.lens)
         self.rotations = facing(self._centers) @ dataset.camera_from_object[:, :3, :3]
+        rolls = dataset.record.scene.get("whole frames") and Manifold(self.rotations).axis is None
+        self._disc = inscribed_disc(dataset.frame_shape) if rolls else None
 
     def describe(self, runs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """Each run holds views of one chunk, which is read once."""
@@ -116,6 +118,9 @@ class _Reader:
             span = slice(int(run[0]), int(run[-1]) + 1)
             images, masks = (dataset.read(name, span)[run - run[0]] for name in ("images", "mask"))
             for pictures, mask in zip(images, single(masks), strict=True):
+                if self._disc is not None:
+                    mask = self._disc
+                    pictures = single(pictures) * (mask[..., None] if dataset.color else mask)
                 colors = np.moveaxis(single(pictures).mean(axis=0), 2, 0) if self._color else None
                 pictures = grey(pictures) if dataset.color else single(pictures)
                 if dataset.n_lights > 1:

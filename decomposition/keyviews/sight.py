@@ -29,6 +29,12 @@ class Sight(NamedTuple):
     colors: np.ndarray | None = None  # (3, y, x) red, green and blue, where hue counts
 
 
+def inscribed_disc(shape: tuple[int, ...]) -> np.ndarray:
+    """The part (y, x) of a whole frame that stays in view however the camera rolls."""
+    y, x = (np.arange(side, dtype=np.float32) - (side - 1) / 2 for side in shape[:2])
+    return np.clip(min(shape[:2]) / 2 - np.hypot(y[:, None], x), 0, 1)
+
+
 def look_at(
     images: np.ndarray, mask: np.ndarray, lens: Lens | None, colors: np.ndarray | None = None
 ) -> Sight:

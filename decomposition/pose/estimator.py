@@ -45,7 +45,6 @@ class Estimator:
         self.space = load_eigenspace(space)
         self._fitters = fitters_for(self.space.objects, model)
         self._matcher = EigenspaceMatcher(self.space, search, list(self._fitters))
-        self._whole_frames = all(t.scene.get("whole frames") for t in self.space.objects)
 
     def estimate(
         self,
@@ -96,7 +95,7 @@ class Estimator:
             yield from batch
 
     def _readings(self, capture: Capture) -> list[Reading]:
-        if self._whole_frames and capture.mask is None:
+        if self._matcher.whole_frames and capture.mask is None:
             capture = replace(capture, mask=np.ones(capture.shape, np.float32))
         readings = readings_of(capture)
         self._matcher.check_size(capture)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import Capture, EigenposeError
+from ...core.photographs import Photograph
 from ..eigenspace import Eigenspace
 from ..keyviews.appearance import describe_queries
-from ..keyviews.sight import Sight, look_at
+from ..keyviews.sight import Sight, inscribed_disc, look_at
 from ..keyviews.turning import facing
 from .candidates import Candidates, Matcher
 from .fits import Fit, hue_cost_of, place, quality_of
@@ -39,6 +40,7 @@ class EigenspaceMatcher:
         refined = space.objects if search == "refine" else ()
         self._matchers = [Matcher(training.keys) for training in refined]
         self._hues = space.objects[0].keys.hues is not None
+        self.whole_frames = all(training.scene.get("whole frames") for training in space.objects)
 
     def match(self, readings: Sequence[Reading], start: np.ndarray | None = None) -> list[Match]:
         """`start` is a rotation from which every object is refined as well."""
@@ -48,6 +50,8 @@ class EigenspaceMatcher:
         images, distances = self._points.nearest(
             coordinates, REFINEMENT.proposed, self._search == "centroid"
         )
+        if self.whole_frames and space.objects[0].keys.manifold.axis is None:
+            sights = [self._sight(_within_disc(reading)) for reading in readings]
         spectra = describe_queries(
             sights if self._hues else [s._replace(colors=None) for s in sights]
         )
@@ -111,3 +115,10 @@ class EigenspaceMatcher:
             [Fit(index, *where, *figures) for where, *figures in zip(*row, strict=True)]
             for row in zip(*columns, strict=True)
         ]
+
+
+def _within_disc(reading: Reading) -> Reading:
+    disc = inscribed_disc(reading.capture.shape)
+    return reading._replace(
+        photograph=Photograph((reading.photograph.image.T * disc.T).T.copy(), disc)
+    )

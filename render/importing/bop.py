@@ -45,10 +45,13 @@ class BopInstance(NamedTuple):
     mask_path: Path | None  # of the visible part
 
 
+def splits_of(root: Path) -> list[str]:
+    return sorted({file.parents[1].name for file in root.glob("*/*/scene_camera.json")})
+
+
 def is_bop_set(folder: Path) -> bool:
-    """Whether `folder` is a set's root, one of its splits, or one scene."""
-    name = "scene_camera.json"
-    return any(any(folder.glob(f"{above}{name}")) for above in ("", "*/", "*/*/"))
+    """Whether `folder` is a set's root, or one of its splits."""
+    return bool(splits_of(folder)) or any(folder.glob("*/scene_camera.json"))
 
 
 def read_models(root: Path) -> dict[int, Path]:
@@ -69,7 +72,7 @@ def read_models_info(root: Path) -> dict[int, dict[str, Any]]:
 
 def scene_folders(root: Path, split: str) -> dict[int, Path]:
     """By scene id. `test` also finds a sole `test_primesense` or its like."""
-    splits = sorted({file.parents[1].name for file in root.glob("*/*/scene_camera.json")})
+    splits = splits_of(root)
     named = [split] if split in splits else [s for s in splits if s.startswith(f"{split}_")]
     if len(named) != 1:
         cure = f"choose --split from {', '.join(splits)}" if splits else "name a BOP set's root"

@@ -1,29 +1,43 @@
 """A folder of photographs with known poses, made into a dataset."""
 
-import hashlib
-import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core import EigenposeError, Lens
-from ...core.color import LUMINANCE
-from ...core.image_files import list_images, read_picture
-from ...core.photographs import read_photograph
-from ...core.workers import run_tasks
-from ...scenes import Grid, angles_from_rotation, parse_grid
+from ...core import CameraSource, Capture, EigenposeError, Lens, Rigid, load_capture
+from ...core.image_files import list_images, read_levels, read_picture, white_level
+from ...scenes import parse_grid
 from ...scenes.grids import grid_size
 from ...scenes.pose_table import PoseTable, read_pose_table
 from ..dataset import Dataset
-from ..dataset.filling import fill_dataset
-from ..dataset.layout import Layout, chunk_slices
-from ..dataset.store import read_attributes
 from ..export.folder import read_manifest
+from .bop import is_bop_set
+from .bop_views import LEAST_VISIBLE, bop_photos
+from .photos import Photos, digest_of, store_photos
+from .turntable import as_ring, on_turntable
 
-# A camera's full resolution would cost 25 MB a view, and an eigenspace uses none of it.
-DEFAULT_LONGEST_SIDE = 1024
+
+class _Exported(NamedTuple):
+    """What `export` recorded of its dataset. The defaults are those of other folders."""
+
+    ours: bool = False
+    views: str | None = None
+    seed: int = 0
+    up: str = "z"
+    unit: str | None = None
+    color: bool = False
+    orthographic: bool = False
+    distortion: Any = ()
+    light_grid: str | None = None
+    lights: Any = None
+    lights_on_camera: Any = None
+
+    @classmethod
+    def of(cls, folder: Path) -> "_Exported":
+        facts = (read_manifest(folder) or {}).get("dataset", {})
+        return cls(bool(facts), **{name: facts[name] for name in cls._fields if name in facts})
 
 
 def import_images(
@@ -33,46 +47,74 @@ def import_images(
     views: str | None = None,
     poses: str | Path | None = None,
     masks: str | Path | None = None,
+    whole_frame: bool = False,
+    camera: CameraSource | None = None,
+    cropped: bool = False,
+    turn: str | None = None,
     color: bool | None = None,
     size: int | None = None,
     up: str | None = None,
+    split: str | None = None,
+    object: int | None = None,
+    min_visible: float = LEAST_VISIBLE,
     overwrite: bool = False,
 ) -> Dataset:
     """Make a dataset, at `path` or in memory, of the images in `folder`.
 
     Their poses are those of the grid `views`, taking the files in natural order, or those that
-    the CSV `poses` lists. `masks` is a folder of masks named like the images. Images are shrunk
-    by a whole factor until no side is over `size`, and are grey unless `color`. What `export`
-    wrote keeps its size, colour, grid, lights, unit and up axis.
+    the CSV `poses` lists. `masks` is a folder of masks named like the images; with `whole_frame`,
+    nothing is removed. A turntable's `turn`, "clockwise" or "anticlockwise" from above, is by
+    default told from the images. Images are shrunk by a whole factor until no side is over `size`,
+    and are grey unless `color`. What `export` wrote keeps its size, colour, grid, lights, unit and
+    up axis.
+
+    A BOP set needs no poses: its `split` gives the instances of the `object` with that id which
+    are at least `min_visible`.
     """
     folder = Path(folder)
     if not folder.is_dir():
         raise EigenposeError(f"{folder} is not a folder; name the folder that holds the images.")
+    if views is None and poses is None and is_bop_set(folder):
+        if masks or turn or camera is not None:
+            raise EigenposeError(f"{folder} is a BOP set, with its own masks, poses and camera.")
+        photos, model = bop_photos(folder, split, object, min_visible)
+        photos = replace(photos, whole_frames=whole_frame, up=up or "z")
+        return store_photos(
+            photos, path, color=bool(color), size=size, overwrite=overwrite, model=model, unit="m"
+        )
     if (views is None) == (poses is None):
         raise EigenposeError(
             f"Give the poses of the images in {folder} by either --views GRID, such as ring:72, "
             "or --poses CSV."
         )
-    if size is not None and size < 1:
-        raise EigenposeError(f"The size must be at least 1, not {size}.")
-    exported = (read_manifest(Path(poses).parent if poses else folder) or {}).get("dataset", {})
-    up = up or str(exported.get("up", "z"))
-    seed = exported.get("seed", 0)
+    if split is not None or object is not None:
+        raise EigenposeError("--split and --object are for a BOP set, without --views or --poses.")
+    exported = _Exported.of(Path(poses).parent if poses else folder)
+    up, seed = up or exported.up, exported.seed
     table = _listed(folder, Path(poses), up) if poses else _on_grid(folder, str(views), seed, up)
     if masks is None and not any(table.masks) and (folder / "masks").is_dir():
         masks = folder / "masks"
     if masks is not None:
         table = table._replace(masks=_masks_named_alike(Path(masks), table))
-    if views is None:
-        table, grid = _fit_to_grid(table, up, exported)
-    else:
-        grid = parse_grid(views, seed)
-    shape = read_picture(table.files[0]).pixels.shape[:2]
-    longest = size or (max(shape) if exported else DEFAULT_LONGEST_SIDE)
-    color = bool(exported.get("color")) if color is None else color
-    reader = _Reader(table, shape, min(-(-max(shape) // longest), min(shape)), color)
-    layout = _layout(folder.resolve().name, reader, grid, up, exported)
-    return _fill(layout, reader, None if path is None else Path(path), overwrite)
+    photos = _photos(folder.resolve().name, table, up, exported)
+    lens = _lens(table, camera, cropped, exported)
+    grid = None if views is None else parse_grid(views, seed)
+    photos = replace(photos, lens=lens, grid=grid, whole_frames=whole_frame)
+    photos = photos if grid else _on_known_grid(photos, table, exported)
+    turntable = grid.kind == "ring" if grid else table.by_angles
+    if turn and not turntable:
+        raise EigenposeError("--turn is for --views ring:N, or for a table of azimuths.")
+    if turntable and (turn or not exported.ours):
+        photos = on_turntable(photos, turn)
+    layout: dict[str, Any] = {"unit": exported.unit}
+    if len(exported.lights or ()) == photos.n_lights:
+        lights = {
+            name: np.array(getattr(exported, name)) for name in ("lights", "lights_on_camera")
+        }
+        layout |= {"light_grid": exported.light_grid, **lights}
+    size = max(photos.capture(0).shape) if size is None and exported.ours else size
+    color = exported.color if color is None else color
+    return store_photos(photos, path, color=color, size=size, overwrite=overwrite, **layout)
 
 
 def _on_grid(folder: Path, views: str, seed: int, up: str) -> PoseTable:
@@ -82,14 +124,11 @@ def _on_grid(folder: Path, views: str, seed: int, up: str) -> PoseTable:
             f"{folder} holds {len(files):,} images, and {views} has {grid_size(views):,} views; "
             "choose the grid that matches, or list the images with --poses CSV."
         )
-    poses = np.tile(np.eye(4), (len(files), 1, 1))
-    poses[:, :3, :3], poses[:, :3, 3] = parse_grid(views, seed).rotations(up), np.nan
+    poses = Rigid(parse_grid(views, seed).rotations(up), np.full(3, np.nan)).as_matrix()
     return PoseTable([str(file) for file in files], [""] * len(files), poses, None)
 
 
 def _listed(folder: Path, csv: Path, up: str) -> PoseTable:
-    if not csv.is_file():
-        raise EigenposeError(f"{csv} does not exist; check the path of the poses CSV.")
     table = read_pose_table(csv, up)
 
     def find(name: str) -> str:
@@ -111,138 +150,52 @@ def _masks_named_alike(folder: Path, table: PoseTable) -> list[str]:
     return [by_stem[image.stem] for image in images]
 
 
-def _fit_to_grid(
-    table: PoseTable, up: str, exported: dict[str, Any]
-) -> tuple[PoseTable, Grid | None]:
+def _photos(name: str, table: PoseTable, up: str, exported: _Exported) -> Photos:
+    n_lights, white = len(table.files) // len(table.masks), _common_white(table.files)
+
+    def read(view: int, light: int) -> Capture:
+        file = table.files[view * n_lights + light]
+        picture = read_picture(file, white=white)
+        return load_capture(picture, mask=table.masks[view] or None, name=file)
+
+    digest = digest_of(Path(file).read_bytes() for file in [*table.files, *table.masks] if file)
+    known = {"up": up, "exact_masks": exported.ours, "scene": {"seed": exported.seed}}
+    views = range(len(table.masks))
+    return Photos(name, read, table.camera_from_object, digest, views, n_lights, **known)
+
+
+def _common_white(files: list[str]) -> int:
+    """Of all the 16-bit files together, so that a dark one stays dark."""
+    white = 0
+    for file in files:
+        levels = read_levels(file).pixels
+        if levels.dtype == np.uint8 or levels.dtype.kind == "f":
+            return 65535
+        if (white := max(white, white_level(levels))) == 65535:
+            break
+    return white
+
+
+def _lens(
+    table: PoseTable, camera: CameraSource | None, cropped: bool, exported: _Exported
+) -> Lens | None:
+    camera = table.intrinsics if camera is None else camera
+    if camera is None:
+        return None
+    lens = load_capture(table.files[0], camera, cropped=cropped or exported.ours).lens
+    distortion = lens and (lens.distortion or exported.distortion)
+    return lens and replace(lens, orthographic=exported.orthographic, distortion=distortion)
+
+
+def _on_known_grid(photos: Photos, table: PoseTable, exported: _Exported) -> Photos:
     """Recognise an export's grid, or an evenly spaced turntable, whatever the rows' order."""
-    rotations = table.camera_from_object[:, :3, :3]
-    azimuth, colatitude, _ = angles_from_rotation(rotations, up)
-    n = len(rotations)
-    tried = [
-        (exported.get("views"), np.argsort(table.masks, kind="stable")),
-        (
-            f"ring:{n}@{np.degrees(colatitude[0]):.3f}",
-            np.argsort(np.rint(azimuth * n / (2 * np.pi)) % n, kind="stable"),
-        ),
-    ]
-    for spec, order in tried:
-        if spec and grid_size(spec) == n:
-            grid = parse_grid(spec, exported.get("seed", 0))
-            if np.allclose(grid.rotations(up), rotations[order], atol=2e-4):
-                files = np.reshape(table.files, (n, -1))[order].ravel().tolist()
-                masks = [table.masks[view] for view in order]
-                poses = table.camera_from_object[order]
-                return PoseTable(files, masks, poses, table.intrinsics), grid
-    return table, None
-
-
-@dataclass(frozen=True, eq=False)
-class _Reader:
-    """Makes a run of views' arrays from their files."""
-
-    table: PoseTable
-    shape: tuple[int, ...]  # of the files
-    shrink: int
-    color: bool
-
-    @property
-    def image_shape(self) -> tuple[int, ...]:
-        n_lights = len(self.table.files) // len(self.table.masks)
-        frame = [side // self.shrink for side in self.shape]
-        return (n_lights, *frame, 3) if self.color else (n_lights, *frame)
-
-    def __call__(self, views: slice) -> dict[str, np.ndarray]:
-        n_lights, height, width = self.image_shape[:3]
-        images = np.empty((views.stop - views.start, *self.image_shape), np.float32)
-        masks = np.zeros((len(images), height, width), np.float32)
-        for row, light in np.ndindex(images.shape[:2]):
-            view = views.start + row
-            file = self.table.files[view * n_lights + light]
-            image, mask = read_photograph(file, self.table.masks[view] or None)
-            if mask.shape != self.shape:
-                raise EigenposeError(
-                    f"{file} is {mask.shape[1]}x{mask.shape[0]}, and {self.table.files[0]} is "
-                    f"{self.shape[1]}x{self.shape[0]}; a dataset's images must be of one size."
-                )
-            image = self._shrunk(image)
-            if image.ndim == 3 and not self.color:
-                image = np.einsum("yxc,c->yx", image, LUMINANCE)
-            images[row, light] = image[..., None] if self.color and image.ndim == 2 else image
-            np.maximum(masks[row], self._shrunk(mask), out=masks[row])
-        return {"images": images, "mask": masks}
-
-    def _shrunk(self, image: np.ndarray) -> np.ndarray:
-        if (step := self.shrink) == 1:
-            return image
-        height, width = self.image_shape[1:3]
-        rows = image[: height * step].reshape(height, step, -1, *image.shape[2:]).mean(axis=1)
-        return np.mean([rows[:, start : width * step : step] for start in range(step)], axis=0)
-
-
-def _digest(files: list[str]) -> str:
-    sha = hashlib.sha256()
-    for file in filter(None, files):
-        sha.update(Path(file).read_bytes())
-    return sha.hexdigest()
-
-
-def _layout(
-    name: str, reader: _Reader, grid: Grid | None, up: str, exported: dict[str, Any]
-) -> Layout:
-    table, shape = reader.table, reader.image_shape
-    lens = None
-    if table.intrinsics is not None:
-        fx, fy, cx, cy = (np.add(table.intrinsics, (0, 0, 0.5, 0.5)) / reader.shrink).tolist()
-        flat = exported.get("orthographic", False)
-        lens = Lens(shape[2], shape[1], fx, fy, cx - 0.5, cy - 0.5, flat)
-    scene = {
-        "views": grid and grid.spec,
-        "seed": exported.get("seed", 0),
-        "up": up,
-        "image shape": shape,
-        "intrinsics": table.intrinsics,
-        "folder hash": _digest([*table.files, *table.masks]),
-        "pose list hash": hashlib.sha256(table.camera_from_object.round(9) + 0.0).hexdigest(),
-    }
-    layout = Layout(
-        name,
-        scene,
-        table.camera_from_object,
-        shape,
-        lens,
-        views=grid.spec if grid else None,
-        n_rolls=grid.n_rolls if grid else 1,
-        unit=exported.get("unit"),
-        up=up,
-    )
-    if len(exported.get("lights") or ()) != shape[0]:
-        return layout
-    return replace(
-        layout,
-        light_grid=exported["light_grid"],
-        lights=np.array(exported["lights"]),
-        lights_on_camera=np.array(exported["lights_on_camera"]),
-    )
-
-
-def _fill(layout: Layout, reader: _Reader, path: Path | None, overwrite: bool) -> Dataset:
-    """A bad photograph must neither cost the dataset being replaced nor block the next try."""
-    existed = path is not None and read_attributes(path) is not None
-    if existed and overwrite:
-        chunks = chunk_slices(len(layout.camera_from_object), layout.views_per_chunk)
-        for _ in run_tasks(reader, chunks, label="check"):
-            pass
-    refused = []
-
-    def produce(views: slice) -> dict[str, np.ndarray]:
-        try:
-            return reader(views)
-        except EigenposeError:
-            refused.append(views)
-            raise
-
-    try:
-        return fill_dataset(layout, produce, path, overwrite=overwrite)
-    finally:
-        if refused and path is not None and not existed:
-            shutil.rmtree(path.resolve())
+    if exported.views and grid_size(exported.views) == len(table.masks):
+        grid, order = (
+            parse_grid(exported.views, exported.seed),
+            np.argsort(table.masks, kind="stable"),
+        )
+        if np.allclose(
+            grid.rotations(photos.up), table.camera_from_object[order, :3, :3], atol=2e-4
+        ):
+            return photos.reordered(order, grid)
+    return as_ring(photos)

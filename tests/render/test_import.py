@@ -7,6 +7,8 @@ from eigenpose.render import import_images, open_dataset
 from eigenpose.scenes import EigenposeError, parse_grid
 from eigenpose.scenes.pose_table import MATRIX, read_pose_table
 
+# A growing bar does not turn.
+pytestmark = pytest.mark.filterwarnings("ignore:.*which way it turns")
 ANGLES = range(0, 360, 45)
 
 
@@ -62,7 +64,10 @@ def test_masks_colour_and_shrinking_keep_the_projection(tmp_path):
     Image.new("RGB", (32, 24), (255, 0, 0)).save(tmp_path / "a.png")
     bar(0).save(tmp_path / "cut/a.png")
     poses = table(tmp_path, "file,angle,fx,fy,cx,cy\na.png,0,50,50,5.5,9.5")  # centred on the bar
-    dataset = import_images(tmp_path, poses=poses, masks=tmp_path / "cut", color=True, size=8)
+    options = {"poses": poses, "masks": tmp_path / "cut", "color": True, "size": 8}
+    with pytest.raises(EigenposeError, match="--cropped"):
+        import_images(tmp_path, **options)
+    dataset = import_images(tmp_path, cropped=True, **options)
     assert dataset.frame_shape == (6, 8)
     assert (dataset.lens.fx, dataset.lens.cx, dataset.lens.cy) == (12.5, 1, 2)
     assert dataset[0]["image"][2, 1].tolist() == [1, 0, 0] and dataset[0]["mask"].sum() == 1

@@ -1,6 +1,6 @@
-"""`build` beside scikit-learn, PROPACK and a Gram matrix, and `harmonic` beside a dense SVD.
+"""`build` beside scikit-learn, steerable PCA, PROPACK and a Gram matrix; `harmonic` beside an SVD.
 
-python benchmarks/build.py [--objects N] [--dense]
+python benchmarks/build.py [--objects N] [--only NAME...] [--dense]
 
 In process, each side starts from a float32 array (`build_eigenspace` from a dataset in memory),
 centres it, and ends with 50
@@ -19,6 +19,7 @@ from common import (
     OBJECTS,
     command_seconds,
     geometric_mean,
+    measure_command,
     print_header,
     print_row,
     seconds,
@@ -27,9 +28,9 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import svds
 from sklearn.decomposition import PCA
 
-from eigenpose.decomposition import build_eigenspace, decompose
-from eigenpose.render import Dataset, render_dataset
-from eigenpose.scenes import make_scene
+from eigenpose.decomposition import HarmonicPCA, build_eigenspace, decompose
+from eigenpose.render import render_dataset
+from eigenpose.scenes import make_scene, parse_grid
 
 K = 50
 SKLEARN_COMMAND = f"""
@@ -48,6 +49,12 @@ def with_sklearn(rows, **options):
     return pca.components_
 
 
+def with_harmonic_pca(rows):
+    pca = HarmonicPCA(K, views="so3:5")
+    pca.fit_transform(rows)
+    return pca.components_
+
+
 def with_propack(rows):
     return svds(rows - rows.mean(axis=0), K, solver="propack", tol=1e-2, rng=0)[2]
 
@@ -58,6 +65,45 @@ def with_gram(rows):
     return (left / np.sqrt(values)).T @ rows
 
 
+class SteerablePCA:
+    """With fle-2d: one image of each direction, and one small SVD for each angular frequency.
+
+    The basis is prepared outside the timing, and the rolls' coordinates are phase shifts.
+    """
+
+    def __init__(self, side, n_rolls, bandlimit=40):
+        from fle_2d import FLEBasis2D
+
+        # Its centre is a pixel's, and that of our even frame lies between four.
+        self.fle = FLEBasis2D(side - 1, bandlimit, 1e-4, mode="complex")
+        self.side, self.n_rolls = side, n_rolls
+
+    def __call__(self, rows):
+        fle, images = self.fle, rows[:: self.n_rolls].reshape(-1, self.side, self.side)
+        spectra, modes = fle.evaluate_t(between_pixels(images)), []
+        for m in range(fle.ns.max() + 1):
+            columns = np.flatnonzero(fle.ns == m)
+            block = spectra[:, columns]
+            block = block if m else block.real - block.real.mean(axis=0)
+            left, values, right = np.linalg.svd(block, full_matrices=False)
+            for i, value in enumerate(values[:K]):
+                for phase in (1, 1j) if m else (1,):
+                    modes.append((value, m, columns, phase * right[i], left[:, i] / phase))
+        modes = sorted(modes, key=lambda mode: -mode[0])[:K]
+        coefficients = np.zeros((K, fle.ne), complex)
+        turns, self.coordinates = np.arange(self.n_rolls) / self.n_rolls, []
+        for row, (value, m, columns, right, left) in zip(coefficients, modes, strict=True):
+            row[columns] = right
+            self.coordinates.append(np.outer(value * left, np.exp(2j * np.pi * m * turns)).real)
+        padded = np.pad(fle.evaluate(coefficients), [(0, 0), (1, 1), (1, 1)])
+        return between_pixels(padded).reshape(K, -1).astype(np.float32)
+
+
+def between_pixels(images):
+    rows = images[:, 1:] + images[:, :-1]
+    return (rows[..., 1:] + rows[..., :-1]) / 4
+
+
 def best_of(repeats, function):
     return min(seconds(function) for _ in range(repeats))
 
@@ -66,7 +112,7 @@ class Workload:
     def __init__(self, model, views, lights, folder):
         stored = render_dataset(make_scene(model, views=views, lights=lights), folder / "set.zarr")
         arrays = {name: stored.read(name) for name in stored.arrays}
-        self.path, self.dataset = stored.path, Dataset(arrays, stored.attrs, stored.views_per_chunk)
+        self.path, self.dataset = stored.path, stored.changed(arrays)
         self.images = arrays["images"].reshape(-1, *stored.frame_shape).astype(np.float32)
         self.rows = self.images.reshape(len(self.images), -1)
         self.centered = self.rows - self.rows.mean(axis=0)
@@ -127,6 +173,30 @@ def against_sklearn(objects):
     print_row("geometric mean", *[""] * 4, first, "", second, "", "", third)
 
 
+def against_steerable_pca(objects):
+    print_header(
+        *("so3:5", "steerable PCA s", "gap", "randomized PCA s", "HarmonicPCA s", "gap"),
+        *("ratio to steerable", "ratio to randomized"),
+    )
+    steerable, ratios = SteerablePCA(128, parse_grid("so3:5").n_rolls), []
+    for name, work in workloads(objects, "so3:5"):
+        (peer, peer_gap), (randomized, _) = work.run(steerable, 3), work.run(with_sklearn, 1)
+        ours, gap = work.run(with_harmonic_pca, 3)
+        ratios.append((peer / ours, randomized / ours))
+        print_row(name, peer, peer_gap, randomized, ours, gap, *ratios[-1])
+    print_row("geometric mean", *[""] * 5, *map(geometric_mean, zip(*ratios, strict=True)))
+
+
+def large_images(model):
+    print_header("healpix:8, 1024 pixels, --normalize none", "seconds", "peak MB")
+    with tempfile.TemporaryDirectory() as folder:
+        dataset, output = Path(folder, "set.zarr"), Path(folder, "space.npz")
+        render_dataset(make_scene(model, views="healpix:8", size=1024, samples=1), dataset)
+        for method in ("auto", "svd"):
+            words = "build", dataset, "-o", output, "--normalize", "none", "--method", method
+            print_row(method, *measure_command(*EIGENPOSE, *words))
+
+
 def against_the_best(objects, views, lights):
     print_header(
         *(f"{views}, {lights}", "fastest peer", "s", "gap", "decompose s", "gap", "ratio"),
@@ -167,12 +237,19 @@ def main(argv=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--objects", type=int, default=len(OBJECTS), help="use the first N")
     parser.add_argument("--dense", action="store_true", help="add the dense SVD of so3:5: minutes")
+    parts = {
+        "sklearn": lambda: against_sklearn(objects),
+        "steerable": lambda: against_steerable_pca(objects),
+        "sphere": lambda: against_the_best(objects, "healpix:8", "head"),
+        "lights": lambda: against_the_best(objects, "ring:90", "healpix:2"),
+        "harmonic": lambda: against_a_dense_svd(next(iter(objects.values())), args.dense),
+        "large": lambda: large_images(next(iter(objects.values()))),
+    }
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args(argv)
     objects = dict(list(OBJECTS.items())[: args.objects])
-    against_sklearn(objects)
-    against_the_best(objects, "healpix:8", "head")
-    against_the_best(objects, "ring:90", "healpix:2")
-    against_a_dense_svd(next(iter(objects.values())), args.dense)
+    for name in args.only:
+        parts[name]()
 
 
 if __name__ == "__main__":

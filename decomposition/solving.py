@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from .solvers.leading import leading_vectors
 from .solvers.result import Decomposition
 from .solvers.rules import StoppingRule
 from .solvers.sketch import Guess, sketch_cell
+from .solvers.wide import is_wide, wide_vectors
 from .sources import Source
 
 
@@ -45,10 +47,16 @@ def solve(
     center = options.center
     if not plans:
         n_images = source.pieces()[-1].rows.stop
-        cell = None if guess else sketch_cell(source.image_shape, n_images, rule)
+        exact = options.method == "svd"
+        wide = exact and is_wide(n_images, prod(source.image_shape))
+        cell = None if guess or wide else sketch_cell(source.image_shape, n_images, rule)
         matrix = ImageMatrix(source, center=center, cell=cell, scheduler=scheduler)
-        ritz = leading_vectors(matrix, rule, exact=options.method == "svd", guess=guess)
-        solver = "steerable" if guess else "lanczos"
+        ritz = (
+            wide_vectors(matrix, rule)
+            if wide
+            else leading_vectors(matrix, rule, exact=exact, guess=guess)
+        )
+        solver = "gram" if wide else "steerable" if guess else "lanczos"
         return _conclude(matrix, ritz, rule, options.method, solver), matrix.framings
     weights = np.concatenate([plan.weights for plan in plans])
     matrix = ImageMatrix(source, center=center, weights=weights, scheduler=scheduler)

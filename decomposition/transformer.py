@@ -38,7 +38,7 @@ class HarmonicPCA(PCA):
     Attributes
     ----------
     solver_ : str
-        The route that was taken: "steerable", "lanczos" or "harmonic".
+        The route that was taken: "steerable", "lanczos", "gram" or "harmonic".
     image_shape_ : tuple
         The shape to which rows of `components_` can be reshaped.
     """

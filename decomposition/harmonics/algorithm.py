@@ -3,7 +3,15 @@
 import numpy as np
 
 from ..matrix import NothingToDecompose
-from ..solvers.krylov import NULL_SHARE, Ritz, falling_eigenpairs, gram, refine, with_spares
+from ..solvers.krylov import (
+    NULL_SHARE,
+    Ritz,
+    falling_eigenpairs,
+    gram,
+    refine,
+    straightened,
+    with_spares,
+)
 from ..solvers.rules import StoppingRule
 from .spectrum import Selection, Spectrum
 
@@ -110,8 +118,7 @@ def _decompose(selection: Selection, rule: StoppingRule, start: np.ndarray | Non
         values, left = falling_eigenpairs(gram(selection.images.T))
         count = with_spares(rule.wanted(values / total))
         vectors = selection.transposed_times((left / np.sqrt(values))[:, :count].astype(np.float32))
-        # Rounding bends the weakest ones. Straightening them in order leaves the rest as they are.
-        return vectors @ np.linalg.inv(np.linalg.cholesky(gram(vectors)).T).astype(np.float32)
+        return straightened(vectors)
     if start is None:
         shape = len(energies), with_spares(rule.wanted(np.zeros(0)))
         start = selection.transposed_times(

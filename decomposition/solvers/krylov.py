@@ -77,6 +77,11 @@ def orthonormal(vectors: np.ndarray, against: np.ndarray | None = None) -> np.nd
     return vectors
 
 
+def straightened(vectors: np.ndarray) -> np.ndarray:
+    """Nearly orthonormal columns made so in order, since rounding bends the last ones most."""
+    return vectors @ np.linalg.inv(np.linalg.cholesky(gram(vectors)).T).astype(np.float32)
+
+
 def shortfall(energies: np.ndarray, residual_gram: np.ndarray, k: int) -> float:
     """The most by which the first `k` Ritz values can sum to less than the eigenvalues.
 

@@ -23,7 +23,7 @@ class Decomposition:
     centered: bool
     image_shape: tuple[int, ...]  # of one image, as it was given
     total_energy: float  # the squared norm of the matrix, of which `energy` gives shares
-    solver: str  # the route taken: "lanczos", "steerable" or "harmonic"
+    solver: str  # the route taken: "lanczos", "steerable", "gram" or "harmonic"
     power: np.ndarray | None = None  # share of the energy at each degree or frequency, from 0 up
     n_harmonics: int | None = None  # the harmonic images that `harmonic` kept
 

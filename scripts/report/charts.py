@@ -30,6 +30,7 @@ _STYLE = {
     ),
     **{f"{axis}tick.{kind}.size": 0 for axis in "xy" for kind in ("major", "minor")},
 }
+_OVER_THE_FRAME: dict[str, Any] = {"clip_on": False, "zorder": 3}
 _style_lock = threading.RLock()  # Matplotlib's settings belong to the whole process
 
 
@@ -60,7 +61,9 @@ def new_axes(xlabel: str, ylabel: str, **options: Any) -> "Axes":
 
 def line(axes: "Axes", x: np.ndarray, y: np.ndarray, style: str) -> None:
     marker = "o" if len(x) <= 16 else ""
-    axes.plot(x, y, color=COLORS[style], linewidth=1.6, marker=marker, markersize=4, clip_on=False)
+    axes.plot(
+        x, y, color=COLORS[style], linewidth=1.6, marker=marker, markersize=4, **_OVER_THE_FRAME
+    )
 
 
 def dots(axes: "Axes", x: np.ndarray, y: np.ndarray, styles: Sequence[str], size: float) -> None:
@@ -68,7 +71,7 @@ def dots(axes: "Axes", x: np.ndarray, y: np.ndarray, styles: Sequence[str], size
     for style in dict.fromkeys(styles):
         own = np.array(styles) == style
         looks = {"color": COLORS[style], "markersize": size, "markeredgewidth": 0}
-        axes.plot(x[own], y[own], "o", clip_on=False, **looks)
+        axes.plot(x[own], y[own], "o", **_OVER_THE_FRAME, **looks)
 
 
 def svg(axes: "Axes") -> Markup:
@@ -124,5 +127,13 @@ def sphere_map(
     ]
     for place, label in zip(places, labels, strict=True):
         words = label.replace("-", "\u2212")
-        axes.text(*place, words, ha="center", va="center", transform=axes.transAxes, usetex=False)
+        axes.text(
+            *place,
+            words,
+            ha="center",
+            va="center",
+            zorder=4,
+            transform=axes.transAxes,
+            usetex=False,
+        )
     return svg(axes)

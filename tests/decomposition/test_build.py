@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from eigenpose.decomposition import (
     build_eigenspace,
     check_build_options,
+    decompose,
     load_eigenspace,
     matrix,
     power_spectrum,
@@ -181,3 +182,15 @@ def test_an_object_too_small_to_see_is_not_blamed_on_the_lights(ring):
     empty = ring.changed(arrays | {name: 0 * arrays[name] for name in ("images", "mask")})
     with pytest.raises(EigenposeError, match="stray part"):
         build_eigenspace(empty)
+
+
+@pytest.mark.parametrize("memory", [2**30, 2**15])
+def test_large_images_are_solved_exactly_a_slab_of_pixels_at_a_time(ring, memory, monkeypatch):
+    monkeypatch.setattr("eigenpose.decomposition.solvers.wide._LEAST_PIXELS", 1)
+    monkeypatch.setattr(matrix, "MEMORY_BYTES", memory)
+    images, found = rows(ring), decompose(ring, method="svd", k=35)
+    _, values, basis = np.linalg.svd(images - images.mean(axis=0), full_matrices=False)
+    assert found.solver == "gram"
+    assert_allclose(found.singular_values, values[:35], rtol=1e-5)
+    assert_allclose(np.abs(found.basis @ basis[:35].T), np.eye(35), atol=1e-3)
+    assert_allclose(found.coordinates, found.transform(images), atol=1e-4)

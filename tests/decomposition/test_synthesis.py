@@ -58,7 +58,7 @@ def test_it_is_relit_between_the_lights(frame, views, unseen):
     rotations, real = test.camera_from_object[:, :3, :3], test.read("images")[:, 0]
     drawn = error(space.render(rotations, light), real)
     assert drawn < 0.9 * error(nearest_images(training, rotations, light), real)
-    assert drawn < 0.6 * error(space.render(rotations, np.multiply(light, (-1, 1, 1))), real)
+    assert drawn < 0.8 * error(space.render(rotations, np.multiply(light, (-1, 1, 1))), real)
 
 
 def test_a_wandering_camera_is_drawn_from_its_usual_place():

@@ -1,4 +1,6 @@
+import base64
 import html
+import io
 import json
 import os
 import re
@@ -9,13 +11,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 
 from eigenpose.core.rigid import rotation_from_rotvec_rad
 from eigenpose.decomposition import build_eigenspace
 from eigenpose.decomposition.pose import evaluate
 from eigenpose.decomposition.pose.surface import surface_errors
 from eigenpose.render import export_dataset, import_images, render_dataset
-from eigenpose.scenes import EigenposeError, Model, load_model, make_scene
+from eigenpose.scenes import EigenposeError, Model, linear_from_srgb, load_model, make_scene
 from eigenpose.scripts.report import write_report
 from eigenpose.scripts.report.verdict import percent
 
@@ -34,14 +37,14 @@ onload = () => {
   canvas.dispatchEvent(new PointerEvent("pointermove", {clientX: 90}));
   const dragged = canvas.toDataURL();
   canvas.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowUp"}));
-  const viewer = page.querySelector(".viewer canvas"), drawn = [viewer.toDataURL()];
-  viewer.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
-  drawn.push(viewer.toDataURL());
-  Object.assign(page.querySelector(".viewer input"), {value: 70}).dispatchEvent(new Event("input"));
+  const viewer = page.querySelector(".viewer canvas");
+  for (const key of ["ArrowDown", "ArrowRight"])
+    for (let i = 0; i < 9; i++) viewer.dispatchEvent(new KeyboardEvent("keydown", {key}));
+  Object.assign(page.querySelector(".viewer input"), {value: 60}).dispatchEvent(new Event("input"));
   document.querySelector("pre").textContent = JSON.stringify({
     title: page.querySelector("h1").textContent,
     pictures: new Set([blank, before, dragged, canvas.toDataURL()]).size,
-    drawings: new Set([...drawn, viewer.toDataURL()]).size,
+    drawing: viewer.toDataURL(),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     broken: [...page.images].filter((image) => !image.naturalWidth).length,
     scripts: page.scripts.length,
@@ -183,7 +186,7 @@ def test_in_a_browser_it_fits_a_phone_turns_relights_and_keeps_names_as_text(rin
     browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
     if browser is None:
         pytest.skip("Chromium is not on PATH")
-    dataset, queries = render(views="ring:12", lights="healpix:1"), ring[2]
+    dataset, queries = render(views="healpix:3", lights="healpix:2", size=24, ambient=0.1), ring[2]
     space = build_eigenspace(dataset)
     space = replace(space, objects=(replace(space.objects[0], name=HOSTILE),))
     write_report(space, tmp_path / "report.html", queries=queries, dataset=dataset)
@@ -204,6 +207,13 @@ def test_in_a_browser_it_fits_a_phone_turns_relights_and_keeps_names_as_text(rin
     command = [browser, *flags, f"--user-data-dir={tmp_path / 'profile'}", probe.as_uri()]
     ran = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True)
     seen = json.loads(html.unescape(re.search("<pre>(.*)</pre>", ran.stdout)[1]))
-    expected = {"title": HOSTILE, "pictures": 4, "drawings": 3, "scripts": 1}
+    expected = {"title": HOSTILE, "pictures": 4, "scripts": 1}
+    drawing = Image.open(io.BytesIO(base64.b64decode(seen.pop("drawing").partition(",")[2])))
     assert seen == expected | {"overflow": 0, "broken": 0, "fetched": 0}
     assert "CONSOLE" not in ran.stderr
+    down, right = rotation_from_rotvec_rad(np.array([[9 / 8, 0, 0], [0, -9 / 8, 0]]))
+    pose = right @ down @ space.objects[0].rotations[int(0.3 * dataset.n_views)]
+    light = np.array([0.75, -0.5, -(0.75**0.5) / 2]) @ pose  # 60 degrees right, and 30 up
+    wanted = space.render(pose, light, normalized=True)
+    shown = linear_from_srgb(np.asarray(drawing)[..., 0])
+    assert np.corrcoef(shown.ravel(), wanted.ravel())[0, 1] > 0.95

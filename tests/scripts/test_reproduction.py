@@ -40,8 +40,10 @@ def test_the_main_findings_hold_at_a_small_size(finished):
             so3["First round: energy recovery, %"] < so3["All harmonics: energy recovery, %"] < 100
         )
         assert lit["One pose: 9 harmonics recover on average, %"] > 90
-        # Guessing would get one pose in 24.
-        assert lit["Search, each image at unit norm: direct, 3 lit, % correct"] > 12
+    # The published median is about 90 %. The mug looks the same wherever its handle is hidden.
+    for count in (1, 2, 3):
+        label = f"Search, each image at unit norm: direct, {count} lit, % correct"
+        assert results["lighting"]["bracket.stl"][label] >= 80
     assert list(results["speed"]) == ["bracket.stl"]
     assert "| k, exact |" in (root / "out" / "tables.md").read_text()
     assert (root / "out" / "gaps.png").read_bytes().startswith(b"\x89PNG")
@@ -75,3 +77,12 @@ def test_random_probes_measure_what_a_whole_round_recovers():
         result = decompose(images, method="harmonic", views="so3:2", energy=1, harmonic=once)
     left = 1 - spanned_energy(images, "so3:2")[len(result.basis) - 1]
     assert np.isclose(left, 1 - result.energy[-1], rtol=0.05)
+
+
+@pytest.mark.parametrize("name", ["tables.md", "gaps.png"])
+def test_a_users_file_among_the_results_is_never_replaced(finished, tmp_path, name):
+    root = shutil.copytree(finished[0], tmp_path / "copy")
+    (root / "out" / name).write_text("mine")
+    with pytest.raises(EigenposeError, match=f"{name} exists .* never replaced"):
+        reproduce(root / "models", root / "out", setup=SMALL_SIZE)
+    assert (root / "out" / name).read_text() == "mine"

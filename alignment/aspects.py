@@ -63,6 +63,19 @@ def nearest_aspect(nearest: np.ndarray, pose: np.ndarray) -> int:
     return nearest[min(max(row, 0), last), min(max(column, 0), last)]
 
 
+def aspects_of(aspects: Aspects, camera_from_unit: Rigid) -> np.ndarray:
+    """The number of the aspect that each of a batch of poses shows."""
+    return _nearest_aspects(aspects.nearest, camera_from_unit.as_matrix())
+
+
+@fast
+def _nearest_aspects(nearest: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    views = np.empty(len(poses), np.int64)
+    for i in range(len(poses)):
+        views[i] = nearest_aspect(nearest, poses[i])
+    return views
+
+
 def _nearest_table(directions: np.ndarray) -> np.ndarray:
     u, v = np.meshgrid(*[np.linspace(-1, 1, _TABLE_SIDE, dtype=np.float32)] * 2)
     z = 1 - abs(u) - abs(v)

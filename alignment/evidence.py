@@ -6,11 +6,10 @@ import numpy as np
 
 from ..core import Lens
 from ..core.compiling import at, f32, fast, inline
-from .palette import BINS, DARK, Palette
+from .palette import BINS, CHROMA_STEPS, DARK, Palette
 
 FX, FY, CX, CY, WIDTH, HEIGHT, START = range(7)  # columns of `Evidence.levels`
 HIDDEN = 255  # the label of pixels that must not be used, such as those outside the frame
-CHROMA_STEPS = 80.0  # of `Evidence.tones`, in a unit of chroma
 _SMALLEST_SIDE = 24
 _FAINT_EDGE = 0.16  # the gradient, over the root of the brightness, that counts for a half
 _SURROUND = 0.75  # an edge must stand out from the mean gradient round it, times this

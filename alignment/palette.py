@@ -9,9 +9,12 @@ from ..core.compiling import exact
 
 BINS = 32  # for each of red, green and blue
 DARK = 40.0  # levels added to the brightness before dividing by it, since dark pixels are noisy
+CHROMA_STEPS = 80.0  # of a byte, in a unit of chroma
 _BRIGHTNESS_WEIGHT = 0.35  # shading changes brightness far more than hue
 _BLEND_WIDTH = 0.055
 _ROUNDS = 3
+# How a paint may look in a photograph: factors on its gamma-encoded colour, and their blur.
+_EXPOSURES, _SATURATIONS, _CAST, _PAINT_WIDTH = (0.4, 1.3), (0.7, 1.4), 0.04, 0.05
 # With depth, each colour has a label on the supporting plane, one above it and one without depth.
 _BLEND_OF_HEIGHTS = np.array([[1, 0.03, 0.4], [0.03, 1, 0.4], [0.4, 0.4, 1]])
 ON_PLANE, OFF_PLANE, NO_DEPTH = range(3)
@@ -23,6 +26,13 @@ def color_points(srgb: np.ndarray) -> np.ndarray:
     light = (red + 2 * green + blue) / 4 + np.float32(DARK)
     axes = [_BRIGHTNESS_WEIGHT * np.log(light - DARK / 2), (red - green) / light]
     return np.stack([*axes, ((red + green) / 2 - blue) / light], axis=-1)
+
+
+def points_from_tones(tones: np.ndarray) -> np.ndarray:
+    """The same space, with its axis first, from `Evidence.tones` (..., 4)."""
+    light = color_points(np.arange(256)[:, None].repeat(3, axis=1))[:, 0]
+    chroma = ((np.arange(256) - 128) / CHROMA_STEPS).astype(np.float32)
+    return np.stack([table.take(tones[..., k]) for k, table in enumerate((light, chroma, chroma))])
 
 
 def nearness(a: np.ndarray, b: np.ndarray, width: float) -> np.ndarray:
@@ -100,9 +110,23 @@ class Palette:
         return np.kron(_BLEND_OF_HEIGHTS[: self.heights, : self.heights], colors).astype(np.float32)
 
     def chances(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
-        """The chance that each label is the object's, from counts (..., n_labels) in and round it."""
+        """Each label's chance to be the object's, from counts (..., n_labels) in and round it."""
         inside, outside = (
             (counts / (counts.sum(axis=-1, keepdims=True) + 1e-6)) @ self.blend
             for counts in (inside, outside)
         )
         return ((inside + 1e-4) / (inside + outside + 1e-3)).astype(np.float32)
+
+    def chances_of_paint(self, albedos: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The same from a model's gamma-encoded colours (n, 3), in any likely light, against the
+        `counts` of a whole image."""
+        rng = np.random.default_rng(0)
+        light = rng.uniform(*_EXPOSURES, (len(albedos), 1)) * np.exp(rng.normal(0, _CAST, albedos.shape))
+        grey = albedos.mean(axis=1, keepdims=True)
+        vivid = grey + (albedos - grey) * rng.uniform(*_SATURATIONS, grey.shape)
+        seen = color_points(np.clip(255 * light * vivid, 0, 255))
+        inside = nearness(self.points, seen, _PAINT_WIDTH).mean(axis=1)
+        shares = counts.reshape(self.heights, -1).sum(axis=0) / counts.sum()
+        outside = nearness(self.points, self.points, _PAINT_WIDTH) @ shares
+        chances = inside / (inside + outside + 1e-3)
+        return np.outer([1] if self.heights == 1 else [0.3, 1, 0.8], chances).ravel()

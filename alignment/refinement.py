@@ -11,6 +11,7 @@ from .aspects import COUNT, SPAN, Aspects, nearest_aspect
 from .colors import chances_from_counts, count_colors
 from .constraints import Constraints, add_depths, add_lines, add_matches, match_lines, read_lines
 from .evidence import FX, HIDDEN, Evidence, frame_of, level_for, numbers_of
+from .least_squares import solve_weighted
 from .outlines import N_OUTLINE, N_SURFACE
 
 _LEAST_DISTANCE = 1.05  # radii
@@ -18,18 +19,18 @@ _SHORTEST_STEP, _LONGEST_STEP = 0.8, 1.6  # pixels between a line's samples, at 
 
 
 class Stage(NamedTuple):
-    """One look at the image, and a few steps of the pose. Lengths are in spans of the silhouette."""
+    """One look at the image, and a few steps of the pose. Lengths are in silhouette spans."""
 
     step: float  # between a search line's samples; it reaches seven steps either way
     outline: int = 64  # search lines
     inner: int = 32
     learn: float = 0.5  # the share of the colour model that is learnt from the pose itself
     reach: float = 6.0  # steps within which an edge counts at first
-    last_reach: float = 2.5
+    last_reach: float = 2.0
     iterations: int = 4
-    turn_rad: float = 0.12  # how far the pose is expected to be off
+    turn_rad: float = 0.1  # how far the pose is expected to be off
     shift: float = 0.15
-    zoom: float = 0.06
+    zoom: float = 0.04
     inner_weight: float = 0.5  # of all the inner edges together, beside the outline
     depths: int = 64  # surface points whose depth is compared, where the image has depth
     depth_spread: float = 0.06
@@ -74,7 +75,7 @@ def refine(
         aspects,
         evidence,
         matrices,
-        np.array(stages, np.float32),
+        np.array(stages, np.float32).reshape(-1, len(Stage._fields)),
         color_tables(np.zeros(0)) if tables is None else tables,
         np.zeros(len(matrices), np.int64)
         if table_of_pose is None
@@ -99,7 +100,7 @@ def _refine_all(
     c: Constraints,
 ) -> None:
     counts, chances = np.empty((2, 256), np.float32), np.zeros((3, 256), np.float32)
-    work, system = np.empty((3, len(c.wanted)), np.float32), np.empty((6, 7))
+    work = np.empty((2, len(c.wanted)), np.float32)
     table, motion, prior = np.empty(256, np.float32), np.empty(6), np.empty(6)
     levels = evidence.levels
     for index in range(len(matrices)):
@@ -144,7 +145,7 @@ def _refine_all(
             for iteration in range(int(iterations)):
                 progress = f32(iteration / max(iterations - 1, 1))
                 _reweigh(c, n_lines, n, motion, reach + progress * (last_reach - reach), work)
-                _solve(c, n, work[1], work[2], prior, system, motion)
+                solve_weighted(c.jacobian, c.wanted, work[1, :n], prior, motion)
             _move(matrix, motion)
 
 
@@ -162,39 +163,6 @@ def _reweigh(
     match_lines(c, n_lines, predicted, reach, trust)
     for i in range(n_lines, n):
         trust[i] = c.weight[i] / (f32(1) + ((c.wanted[i] - predicted[i]) / f32(_OUTLIER)) ** 2) ** 2
-
-
-@fast
-def _solve(
-    c: Constraints,
-    n: int,
-    trust: np.ndarray,
-    weighted: np.ndarray,
-    prior: np.ndarray,
-    system: np.ndarray,
-    motion: np.ndarray,
-) -> None:
-    """Damped, weighted least squares. LAPACK's call would cost more than the six unknowns do."""
-    for a in range(6):
-        row = c.jacobian[a]
-        for i in range(n):
-            weighted[i] = trust[i] * row[i]
-        for b in range(a, 7):
-            other, total = c.jacobian[b] if b < 6 else c.wanted, f32(0)
-            for i in range(n):
-                total += weighted[i] * other[i]
-            system[a, b] = total
-        system[a, a] += prior[a]
-    for a in range(6):
-        for b in range(a + 1, 6):
-            ratio = system[a, b] / system[a, a]
-            for k in range(b, 7):
-                system[b, k] -= ratio * system[a, k]
-    for a in range(5, -1, -1):
-        rest = system[a, 6]
-        for b in range(a + 1, 6):
-            rest -= system[a, b] * motion[b]
-        motion[a] = rest / system[a, a]
 
 
 @fast

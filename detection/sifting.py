@@ -1,0 +1,159 @@
+"""From thousands of rough poses to a few exact ones: refine, score, keep the best, and again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..alignment.aspects import aimed_at, aspects_of
+from ..alignment.features import FULL, QUICK, measure
+from ..alignment.networks import Network
+from ..alignment.refinement import Stage, refine
+from ..alignment.scoring import network_name
+from ..core import Rigid
+from ..core.compiling import fast
+from ..core.workers import run_tasks
+from .hints import Hint
+from .photo import Photo
+from .preparation import Prepared
+
+_POSES_AT_ONCE = 400
+
+
+class _Plan(NamedTuple):
+    """Chosen on the first 20 LM-O frames."""
+
+    proposed: int = 10_000
+    rough: tuple[Stage, ...] = (
+        Stage(0.04, 32, 16, learn=0.0, iterations=3, depths=32, depth_spread=0.12),
+        Stage(0.03, 32, 16, learn=0.5, iterations=3, depths=32, depth_spread=0.08),
+    )
+    settled: int = 500
+    settling: tuple[Stage, ...] = (
+        Stage(0.025, 64, 32),
+        Stage(0.017, 64, 32, learn=0.7, depth_spread=0.04),
+        Stage(0.01, 128, 64, learn=0.7, depths=128, depth_spread=0.03),
+    )
+    # For each round: how many of the best are shaken, into how many copies, and by how much.
+    rounds: tuple[tuple[int, int, float], ...] = ((32, 14, 1.0), (10, 28, 0.6))
+    turned: int = 8  # of the best, whose look-alikes are tried
+    tilt_rad: float = 0.22
+    roll_rad: float = 0.1
+    shift: float = 0.06  # radii
+    zoom: float = 0.05
+
+
+PLAN = _Plan()
+
+
+class Pool(NamedTuple):
+    """Poses of one model, the best first."""
+
+    poses: Rigid  # camera from unit
+    table: np.ndarray  # (n,) the colour table that each came from
+    score: np.ndarray  # log odds
+    visible: np.ndarray
+    features: np.ndarray
+
+    def select(self, rows: np.ndarray | slice) -> "Pool":
+        return Pool(*(each[rows] for each in self))  # pyright: ignore[reportArgumentType]
+
+    @classmethod
+    def joined(cls, pools: Sequence["Pool"]) -> "Pool":
+        poses, *others = zip(*pools, strict=True)
+        pool = cls(Rigid.concatenate(poses), *map(np.concatenate, others))
+        return pool.select(np.argsort(-pool.score))
+
+    def leaders(self, count: int, apart_rad: float, each_place: int) -> "Pool":
+        """Up to `count` of the best: none near a better one, and not too many in one place."""
+        return self.select(_thinned(self.poses.as_matrix(), count, apart_rad, each_place))
+
+
+@fast
+def _thinned(poses: np.ndarray, count: int, apart_rad: float, each_place: int) -> np.ndarray:
+    kept, n, least_trace = np.empty(count, np.int64), 0, 1 + 2 * np.cos(apart_rad)
+    places = np.empty((3, count))
+    for i in range(len(poses)):
+        z = poses[i, 2, 3]
+        x, y, crowd = poses[i, 0, 3] / z, poses[i, 1, 3] / z, 0
+        for k in range(n):
+            gap = ((places[0, k] - x) ** 2 + (places[1, k] - y) ** 2) * z * z
+            gap += 2 * (places[2, k] / z - 1) ** 2
+            if gap < 0.4**2:
+                trace = 0.0
+                for a in range(3):
+                    for b in range(3):
+                        trace += poses[i, a, b] * poses[kept[k], a, b]
+                crowd += each_place if trace > least_trace and gap < (apart_rad / 2) ** 2 else 1
+                if crowd >= each_place:
+                    break
+        if crowd < each_place:
+            kept[n], places[0, n], places[1, n], places[2, n] = i, x, y, z
+            n += 1
+            if n == count:
+                break
+    return kept[:n]
+
+
+@dataclass(frozen=True, eq=False)
+class Sifter:
+    """Works on the poses of one model in one photograph."""
+
+    target: Prepared
+    photo: Photo
+    tables: np.ndarray
+    paint: np.ndarray | None
+    hint: Hint | None
+    networks: Mapping[str, Network]
+
+    def improve(self, poses: Rigid, table: np.ndarray, stages: Sequence[Stage], quick: bool = False) -> Pool:
+        """Refine and score."""
+        aspects, radius, photo = self.target.aspects, self.target.model.radius, self.photo
+        network = self.networks[network_name(quick, photo.has_depth)]
+
+        def work(some: np.ndarray) -> Pool:
+            moved = refine(aspects, photo.evidence, poses[some], stages, tables=self.tables, table_of_pose=table[some], radius=radius)
+            features, visible = measure(
+                aspects, photo.evidence, moved, QUICK if quick else FULL,
+                paint=self.paint, radius=radius, depth_noise=photo.depth_noise,
+            )  # fmt: skip
+            return Pool(moved, table[some], network(features) + self._prior(moved), visible, features)
+
+        # Poses with one aspect are taken together, while its points are in the cache.
+        order = np.argsort(aspects_of(aspects, poses), kind="stable")
+        return Pool.joined(list(run_tasks(work, np.array_split(order, 2 + len(order) // _POSES_AT_ONCE))))
+
+    def _prior(self, poses: Rigid) -> np.ndarray | float:
+        if self.hint is None:
+            return 0.0
+        aspects, lens = self.target.aspects, self.photo.lens
+        views = aspects_of(aspects, poses)
+        points = aspects.edges[views, :3, :24].swapaxes(1, 2), aspects.surface[views, :64, :3]
+        return self.hint.log_odds(lens, *(lens.project(poses[:, None] @ each) for each in points))
+
+    def settle(self, rough: Pool, instances: int) -> Pool:
+        """The best of the rough poses, refined and scored in full."""
+        count = PLAN.settled + 60 * (instances - 1)
+        best = rough.leaders(count, 0.2, PLAN.settled // 4)
+        return self.improve(best.poses, best.table, PLAN.settling)
+
+    def explore(self, pool: Pool, instances: int) -> Pool:
+        """The pool, and what refinement finds from shaken and turned copies of its best."""
+        rng, stages = np.random.default_rng(0), (PLAN.rough[-1], *PLAN.settling)
+        for number, (count, copies, amount) in enumerate(PLAN.rounds):
+            best = pool.leaders(count + 3 * (instances - 1), 0.3, max(count // 3, 3))
+            poses, table = best.poses, best.table.repeat(copies)
+            draws = amount * rng.normal(size=(len(poses), copies, 6))
+            sight = aimed_at(poses.translation)[:, None]
+            turns = (sight @ (draws[..., :3] * [PLAN.tilt_rad, PLAN.tilt_rad, PLAN.roll_rad])[..., None])[..., 0]
+            places = poses.translation[:, None] * np.exp(PLAN.zoom * draws[..., 5:])
+            places[..., :2] += PLAN.shift * draws[..., 3:5]
+            starts = [Rigid(Rigid.from_rotvec_rad(turns).rotation @ poses.rotation[:, None], places)]
+            if number == 0:
+                best = pool.leaders(PLAN.turned + instances - 1, 0.5, 3)
+                starts.append(best.poses[:, None] @ self.target.look_alikes)
+                table = np.concatenate([table, best.table.repeat(len(self.target.look_alikes))])
+            flat = np.concatenate([each.as_matrix().reshape(-1, 4, 4) for each in starts])
+            pool = Pool.joined([pool, self.improve(Rigid.from_matrix(flat), table, stages)])
+        return pool

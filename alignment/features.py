@@ -14,6 +14,7 @@ from .outlines import N_INNER, N_OUTLINE, N_SURFACE
 from .refinement import color_tables
 
 _DEPTH_TOLERANCE = 0.03  # spans, beside the sensor's own noise
+_USUAL_FIT = 0.7  # of an object that nothing hides
 
 
 class Detail(NamedTuple):
@@ -30,6 +31,7 @@ QUICK, FULL = Detail(40, 20, 64), Detail(N_OUTLINE, N_INNER, N_SURFACE)
 class Measures(NamedTuple):
     features: np.ndarray  # (n, n_features)
     visible: np.ndarray  # (n,) the share of the silhouette that looks like the object
+    trust: np.ndarray  # (n, surface points): how far each of its aspect's points does
 
 
 def measure(
@@ -49,10 +51,14 @@ def measure(
     grows with the square of the distance.
     """
     n = len(camera_from_unit)
-    sums, fitted = np.zeros((n, 2, t.N_TALLIES), np.float32), np.zeros((n, t.N_FITTED + 5), np.float32)
+    sums, fitted = (
+        np.zeros((n, 2, t.N_TALLIES), np.float32),
+        np.zeros((n, t.N_FITTED + 5), np.float32),
+    )
     table = color_tables(np.zeros(0) if paint is None else paint)[0]
     matrices, sizes = camera_from_unit.as_matrix(), (f32(radius), f32(depth_noise * radius))
-    _tally_all(aspects, evidence, matrices, *detail, table, *sizes, sums, fitted)
+    trust = np.zeros((n, detail.surface), np.float32)
+    _tally_all(aspects, evidence, matrices, *detail, table, *sizes, sums, fitted, trust)
     sums, fitted = np.ascontiguousarray(sums.T), fitted.T
     colored = f32(paint is not None)
 
@@ -72,7 +78,9 @@ def measure(
         *colored * means(t.SURFACE, t.PAINT, t.PAINT_HUE),
         *means(t.SMOOTH, t.MARKED),
         # How much evidence there is matters as well as how good it is.
-        np.sqrt(sums[t.INNER]) * (sums[t.INNER_EDGE] - sums[t.INNER_BESIDE]) / (sums[t.INNER] + 0.1),
+        np.sqrt(sums[t.INNER])
+        * (sums[t.INNER_EDGE] - sums[t.INNER_BESIDE])
+        / (sums[t.INNER] + 0.1),
         np.sqrt(sums[t.INNER]),
         sums[t.RARE_CLEAN] * np.sqrt(fitted[-1] / detail.outline / (sums[t.RARE] + 1)),
         sums[t.OUTLINE] / detail.outline,
@@ -100,21 +108,24 @@ def measure(
         *np.log(fitted[t.N_FITTED + 1 :] + f32(1e-3)),
     ]
     features = np.concatenate([*pooled, np.stack(whole)]).T
-    seen = sums[t.NEAR_DEPTH, 0] + sums[t.SEEN_THROUGH, 0] if len(evidence.depth) else None
-    by_color = np.minimum(sums[t.FITS, 0] / (sums[t.SURFACE, 0] + 1) / 0.65, 1)
-    share = by_color if seen is None else (seen + by_color) / (sums[t.HAS_DEPTH, 0] + 1)
-    return Measures(features, np.minimum(share * fitted[t.N_FITTED], 1))
+    by_color = np.minimum(sums[t.FITS, 0] / (sums[t.SURFACE, 0] + 1) / _USUAL_FIT, 1)
+    # Depth says it better, where there is some.
+    share = (sums[t.HAS_DEPTH, 0] - sums[t.COVERED, 0] + by_color) / (sums[t.HAS_DEPTH, 0] + 1)
+    return Measures(features, np.minimum(share * fitted[t.N_FITTED], 1), trust)
 
 
 @fast
 def _tally_all(
     aspects: Aspects, evidence: Evidence, matrices: np.ndarray, n_outline: int, n_inner: int,
     n_surface: int, paint: np.ndarray, radius: float, depth_noise: float, pooled: np.ndarray,
-    fitted: np.ndarray,
+    fitted: np.ndarray, trust: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill `pooled` (pose, 2, tally) for the whole silhouette and for its best half."""
     counts, chances = np.empty((2, 256), np.float32), np.zeros((3, 256), np.float32)
-    sums, rows = np.empty((t.SECTORS, t.N_TALLIES), np.float32), np.empty((t.N_ROWS, N_SURFACE), np.float32)
+    sums, rows = (
+        np.empty((t.SECTORS, t.N_TALLIES), np.float32),
+        np.empty((t.N_ROWS, N_SURFACE), np.float32),
+    )
     levels, merit = evidence.levels, np.empty(t.SECTORS, np.float32)
     for index in range(len(matrices)):
         view, pose = nearest_aspect(aspects.nearest, matrices[index]), numbers_of(matrices[index])
@@ -129,9 +140,36 @@ def _tally_all(
         level = level_for(levels, span * zoom, f32(110 if n_outline > 64 else 60))
         frame, pixels = frame_of(levels, level), span * zoom / f32(1 << level)
         own = chances[0]
-        t.tally_edges(evidence, edges, n_outline, n_inner, pose, frame, project(frame, *center), pixels, own, paint, radius, tolerance, sums)
+        t.tally_edges(
+            evidence,
+            edges,
+            n_outline,
+            n_inner,
+            pose,
+            frame,
+            project(frame, *center),
+            pixels,
+            own,
+            paint,
+            radius,
+            tolerance,
+            sums,
+        )
         frame = frame_of(levels, level_for(levels, sizes[STEP] * zoom, f32(3.2)))
-        t.read_surface(evidence, surface, pose, frame, project(frame, *center), span, own, paint, radius, tolerance, rows, sums)
+        t.read_surface(
+            evidence,
+            surface,
+            pose,
+            frame,
+            project(frame, *center),
+            span,
+            own,
+            paint,
+            radius,
+            tolerance,
+            rows,
+            sums,
+        )
         t.tally_shading(surface, rows, sums, fitted[index])
 
         for s in range(t.SECTORS):
@@ -148,10 +186,20 @@ def _tally_all(
         inside = 0
         for i in range(len(surface)):
             inside += rows[t.SEEN_ROW, i] > 0
+            trust[index, i] = rows[t.TRUST_ROW, i]
         length = rarity = f32(0)
         for i in range(N_OUTLINE):
-            length, rarity = length + edges[LENGTH, i], rarity + edges[LENGTH, i] * edges[LENGTH + 1, i]
+            length, rarity = (
+                length + edges[LENGTH, i],
+                rarity + edges[LENGTH, i] * edges[LENGTH + 1, i],
+            )
         area = sizes[COUNT] * sizes[STEP] ** 2
-        extras = f32(inside / max(len(surface), 1)), area * zoom**2, area / span**2, length / span, rarity / span
+        extras = (
+            f32(inside / max(len(surface), 1)),
+            area * zoom**2,
+            area / span**2,
+            length / span,
+            rarity / span,
+        )
         for field in range(5):
             fitted[index, t.N_FITTED + field] = extras[field]

@@ -121,7 +121,9 @@ class Palette:
         """The same from a model's gamma-encoded colours (n, 3), in any likely light, against the
         `counts` of a whole image."""
         rng = np.random.default_rng(0)
-        light = rng.uniform(*_EXPOSURES, (len(albedos), 1)) * np.exp(rng.normal(0, _CAST, albedos.shape))
+        light = rng.uniform(*_EXPOSURES, (len(albedos), 1)) * np.exp(
+            rng.normal(0, _CAST, albedos.shape)
+        )
         grey = albedos.mean(axis=1, keepdims=True)
         vivid = grey + (albedos - grey) * rng.uniform(*_SATURATIONS, grey.shape)
         seen = color_points(np.clip(255 * light * vivid, 0, 255))

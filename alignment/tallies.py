@@ -28,7 +28,7 @@ N_TALLIES = 53
 # What the fit of light and colour found.
 EXPLAINED, DIRECTED, EXPOSURE, CAST, PALER, BACKLIT, N_FITTED = range(7)
 # Rows of the working memory for the surface.
-_LIGHT, _U, _V, _MODEL_U, _MODEL_V, SEEN_ROW, _TRUST, _PREDICTED, _SECTOR, _BASIS = range(10)
+_LIGHT, _U, _V, _MODEL_U, _MODEL_V, SEEN_ROW, TRUST_ROW, _PREDICTED, _SECTOR, _BASIS = range(10)
 N_ROWS = _BASIS + 5
 _HUE_SPREAD, _LIGHT_SPREAD = f32(0.07), f32(0.14)
 
@@ -84,7 +84,10 @@ def tally_edges(
             for field, value in enumerate((f32(1), edge, agreement, beside)):
                 sums[s, INNER + field] += weight * value
             continue
-        inward, outward = place(frame, x - near * nx, y - near * ny), place(frame, x + near * nx, y + near * ny)
+        inward, outward = (
+            place(frame, x - near * nx, y - near * ny),
+            place(frame, x + near * nx, y + near * ny),
+        )
         beyond = place(frame, x + far * nx, y + far * ny)
         inside, outside = own[marks[inward] & 255], own[marks[outward] & 255]
         painted, spilt = paint[marks[inward] & 255], paint[marks[outward] & 255]
@@ -140,9 +143,11 @@ def read_surface(
         rows[_V, i] = (f32(tones[here, 2]) - f32(128)) / f32(CHROMA_STEPS)
         rows[_MODEL_U, i] = (red - green) * scale
         rows[_MODEL_V, i] = ((red + green) * f32(0.5) - blue) * scale
-        rows[_TRUST, i] = seen * own[label] ** 2
+        rows[TRUST_ROW, i] = seen * own[label] ** 2
         rows[_BASIS, i] = albedo * (f32(0.4) + f32(0.6) * surface[i, TRANSFER])
-        towards = turned(pose, surface[i, TRANSFER + 1], surface[i, TRANSFER + 2], surface[i, TRANSFER + 3])
+        towards = turned(
+            pose, surface[i, TRANSFER + 1], surface[i, TRANSFER + 2], surface[i, TRANSFER + 3]
+        )
         for axis in range(3):
             rows[_BASIS + 1 + axis, i] = albedo * towards[axis]
         rows[_BASIS + 4, i] = 0.5
@@ -159,20 +164,25 @@ def read_surface(
 
 
 @fast
-def tally_shading(surface: np.ndarray, rows: np.ndarray, sums: np.ndarray, fitted: np.ndarray) -> None:
+def tally_shading(
+    surface: np.ndarray, rows: np.ndarray, sums: np.ndarray, fitted: np.ndarray
+) -> None:
     """Fit one colour cast and one light to the points that agree, and see what is left."""
     n = len(surface)
     light, u, v, model_u, model_v = rows[_LIGHT], rows[_U], rows[_V], rows[_MODEL_U], rows[_MODEL_V]
-    seen, trust, predicted, basis = rows[SEEN_ROW], rows[_TRUST], rows[_PREDICTED], rows[_BASIS:]
+    seen, trust, predicted, basis = rows[SEEN_ROW], rows[TRUST_ROW], rows[_PREDICTED], rows[_BASIS:]
     marked, same_hue, gains = predicted[:n].copy(), np.empty(n, np.float32), np.empty(5)
     cast_u = cast_v = mean = total = f32(0)
     for _ in range(3):
         total, sum_u, sum_v, mean = f32(1e-3), f32(0), f32(0), f32(0)
         for i in range(n):
             total, mean = total + trust[i], mean + trust[i] * light[i]
-            sum_u, sum_v = sum_u + trust[i] * (u[i] - model_u[i]), sum_v + trust[i] * (v[i] - model_v[i])
+            sum_u, sum_v = (
+                sum_u + trust[i] * (u[i] - model_u[i]),
+                sum_v + trust[i] * (v[i] - model_v[i]),
+            )
         cast_u, cast_v, mean = sum_u / total, sum_v / total, mean / total + f32(12)
-        spread = _HUE_SPREAD + f32(0.12) * np.sqrt((cast_u**2 + cast_v**2))
+        spread = _HUE_SPREAD + f32(0.12) * np.sqrt(cast_u**2 + cast_v**2)
         for i in range(n):
             gap = (u[i] - model_u[i] - cast_u) ** 2 + (v[i] - model_v[i] - cast_v) ** 2
             width = spread * spread + f32(0.02) * (model_u[i] ** 2 + model_v[i] ** 2)
@@ -212,7 +222,10 @@ def tally_shading(surface: np.ndarray, rows: np.ndarray, sums: np.ndarray, fitte
                 lit = _saturated((predicted[j] - predicted[i]) * per_level)
                 opening = _saturated(f32(8) * (surface[j, TRANSFER] - surface[i, TRANSFER]))
                 paler = _saturated(f32(12) * (surface[j, ALBEDO + 1] - surface[i, ALBEDO + 1]))
-                du, dv = _saturated((u[j] - u[i]) / _HUE_SPREAD), _saturated((v[j] - v[i]) / _HUE_SPREAD)
+                du, dv = (
+                    _saturated((u[j] - u[i]) / _HUE_SPREAD),
+                    _saturated((v[j] - v[i]) / _HUE_SPREAD),
+                )
                 mu = _saturated((model_u[j] - model_u[i]) / _HUE_SPREAD)
                 mv = _saturated((model_v[j] - model_v[i]) / _HUE_SPREAD)
                 values = (
@@ -227,6 +240,9 @@ def tally_shading(surface: np.ndarray, rows: np.ndarray, sums: np.ndarray, fitte
         sums[s, MARKED] += smooth * marked[i]
     sideways = np.sqrt(gains[1] ** 2 + gains[2] ** 2)
     fitted[EXPLAINED] = np.log((variation + 0.03 * total) / (left + 0.03 * total))
-    fitted[DIRECTED], fitted[BACKLIT] = sideways * albedo / mean, _saturated(gains[3] * albedo / mean)
+    fitted[DIRECTED], fitted[BACKLIT] = (
+        sideways * albedo / mean,
+        _saturated(gains[3] * albedo / mean),
+    )
     fitted[EXPOSURE], fitted[PALER] = np.log(mean / 255 / (albedo + 0.03)), duller / vivid
     fitted[CAST] = np.log(cast_u**2 + cast_v**2 + 2e-3)

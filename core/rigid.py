@@ -8,9 +8,11 @@ import numpy as np
 
 from .errors import EigenposeError
 
+_GENERATORS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
+
 
 def _cross_matrix(vectors: np.ndarray) -> np.ndarray:
-    return np.cross(np.eye(3), vectors[..., None, :])
+    return (vectors @ _GENERATORS).reshape(*vectors.shape, 3)
 
 
 def _series(rotvec_rad: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -51,9 +53,12 @@ class Rigid:
                 "A rigid transform takes a rotation (..., 3, 3) and a translation (..., 3), not "
                 f"{rotation.shape} and {translation.shape}."
             )
-        shape = np.broadcast_shapes(rotation.shape[:-2], translation.shape[:-1])
-        object.__setattr__(self, "rotation", np.broadcast_to(rotation, (*shape, 3, 3)))
-        object.__setattr__(self, "translation", np.broadcast_to(translation, (*shape, 3)))
+        if rotation.shape[:-2] != translation.shape[:-1]:
+            shape = np.broadcast_shapes(rotation.shape[:-2], translation.shape[:-1])
+            rotation = np.broadcast_to(rotation, (*shape, 3, 3))
+            translation = np.broadcast_to(translation, (*shape, 3))
+        rotation.flags.writeable = translation.flags.writeable = False
+        vars(self).update(rotation=rotation, translation=translation)
 
     @classmethod
     def identity(cls, shape: tuple[int, ...] = ()) -> Self:

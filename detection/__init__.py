@@ -1,1 +1,15 @@
 """Whole photographs and videos to poses."""
+
+from .batches import ImageResult, detect_files
+from .bop import BopResult, detect_bop, score_bop
+from .detector import Detection, Detector
+
+__all__ = [
+    "BopResult",
+    "Detection",
+    "Detector",
+    "ImageResult",
+    "detect_bop",
+    "detect_files",
+    "score_bop",
+]

@@ -1,12 +1,17 @@
-"""The search of one photograph for several models, up to each one's scored poses."""
+"""The search of one photograph for several models, from windows to finished poses."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from ..alignment.aspects import DISTANCE
 from ..alignment.networks import Network
+from ..alignment.refinement import Stage, refine
+from ..core import Capture, Lens, Rigid
+from ..core.workers import run_tasks
+from .choosing import Choice, choose
 from .hints import Hint
-from .photo import Photo
+from .photo import WORKING_PIXELS, Photo
 from .preparation import Prepared
 from .search import Whitened, at_measured_depth, propose
 from .seeds import SHARED, sow
@@ -15,14 +20,26 @@ from .templates import Clutter
 from .windows import take_windows
 
 _LEAST_WINDOWS = 8
+_PROMISING = -2.0  # log odds, before exploring
+_WORTH_FINISHING = 0.05  # confidence
+_FINEST_RADIUS = 200  # pixels: an aspect's points are no more exact than this shows
+_FINISHING = [
+    Stage(step, 128, 64, reach=3, turn_rad=0.03, zoom=0.015, depths=512, depth_spread=0.02)
+    for step in (0.01, 0.005)
+]
 
 
 def rough_poses(
-    targets: Sequence[Prepared], photo: Photo, hint: Hint | None, networks: Mapping[str, Network]
+    targets: Sequence[Prepared],
+    photo: Photo,
+    hint: Hint | None,
+    networks: Sequence[Mapping[str, Network]],
 ) -> Iterator[tuple[Sifter, Pool]]:
     """For each model that fits anywhere, its roughly refined poses, and what takes them further."""
     paints = [
-        None if each.albedos is None else photo.palette.chances_of_paint(each.albedos, photo.label_counts)
+        None
+        if each.albedos is None
+        else photo.palette.chances_of_paint(each.albedos, photo.label_counts)
         for each in targets
     ]
     tables, owners, survey = sow(photo, paints, hint)
@@ -34,9 +51,82 @@ def rough_poses(
     del windows
     for number, (target, paint) in enumerate(zip(targets, paints, strict=True)):
         wanted = np.isin(owners, [SHARED, number])[seen.windows.table]
-        poses, table = propose(target, photo, seen, clutter, wanted, PLAN.proposed // (2 if hint or photo.has_depth else 1))
+        poses, table = propose(
+            target,
+            photo,
+            seen,
+            clutter,
+            wanted,
+            PLAN.proposed // (2 if hint or photo.has_depth else 1),
+        )
         if len(poses):
             if photo.has_depth:
                 poses = at_measured_depth(target, photo, poses, tables[table])
-            sifter = Sifter(target, photo, tables, paint, hint, networks)
+            sifter = Sifter(target, photo, tables, paint, hint, networks[number])
             yield sifter, sifter.improve(poses, table, PLAN.rough, quick=True)
+
+
+def find(
+    targets: Sequence[Prepared],
+    capture: Capture,
+    lens: Lens,
+    hint: Hint | None,
+    counts: Sequence[int | None],
+    networks: Sequence[Mapping[str, Network]],
+) -> list[Choice]:
+    """Each model's instances: its count of them, or else those more likely right than wrong."""
+    photo = Photo.of(capture, lens, *_searched_part(lens, hint))
+    asked = [number for number, count in enumerate(counts) if count != 0]
+    found = {}
+    for sifter, rough in rough_poses(
+        [targets[n] for n in asked], photo, hint, [networks[n] for n in asked]
+    ):
+        number = targets.index(sifter.target)
+        pool = sifter.settle(rough, counts[number] or 1)
+        # Without a count, the number of promising places says how many instances to expect.
+        likely = int((pool.places() > _PROMISING).sum())
+        found[number] = sifter, sifter.explore(pool, max(counts[number] or 1, likely))
+    chosen = [c for c in choose(found, counts) if counts[c.model] or c.confidence > 0.5]
+    chosen = list(
+        run_tasks(lambda each: _finished(each, found[each.model][0], capture, lens), chosen)
+    )
+    nowhere = Rigid.from_translation([0, 0, DISTANCE])
+    for number, count in enumerate(counts):
+        lacking = (count or 0) - sum(each.model == number for each in chosen)
+        chosen += [Choice(number, nowhere, 0, 0.0, np.zeros(0), 0.0)] * lacking
+    return chosen
+
+
+def _searched_part(lens: Lens, hint: Hint | None) -> tuple[np.ndarray, int]:
+    """The box to search, and by how much to shrink it. A box for a hint spares the rest."""
+    box, pixels = np.array([0, 0, lens.width, lens.height], float), WORKING_PIXELS
+    if hint and not hint.is_point:
+        first, last = lens.pinhole.project(hint.corners)
+        margin = max((last - first).max(), 60)
+        box, pixels = np.clip([*first - margin, *last + margin], 0, np.tile(box[2:], 2)), pixels / 2
+    size = box[2:] - box[:2]
+    return box, max(min(round(float(np.sqrt(size.prod() / pixels))), int(size.min() // 48)), 1)
+
+
+def _finished(choice: Choice, sifter: Sifter, capture: Capture, lens: Lens) -> Choice:
+    """Refined against the very view that the camera has, in as many pixels as help."""
+    pose, photo, target = choice.camera_from_unit, sifter.photo, sifter.target
+    if choice.confidence < _WORTH_FINISHING:
+        return choice
+    radius = lens.fx / pose.translation[2]
+    factor, stages, tables = (
+        int(radius // _FINEST_RADIUS) + 1,
+        _FINISHING,
+        sifter.tables[choice.table, None],
+    )
+    if lens.fx / factor > 1.4 * photo.lens.fx:
+        middle = lens.pinhole.project(pose.translation)
+        box = np.concatenate([middle - 1.4 * radius, middle + 1.4 * radius])
+        photo, tables = Photo.of(capture, lens, box, factor, photo.gain), None
+        stages = [stage._replace(learn=1.0) for stage in stages]
+    for stage in stages:
+        aspect = target.renderer.as_seen(pose)
+        pose = refine(
+            aspect, photo.evidence, pose, [stage], tables=tables, radius=target.model.radius
+        )
+    return choice._replace(camera_from_unit=pose)

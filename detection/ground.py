@@ -38,9 +38,18 @@ def find_ground(depth: np.ndarray, lens: Lens) -> Ground:
         on = np.abs(places @ plane - values) < tolerance
         plane = np.linalg.lstsq(places[on], values[on], rcond=None)[0]
     if np.mean(np.abs(places @ plane - values) < tolerance) > _LEAST_SHARE:
-        across, down = (np.float32(plane[k]) * np.arange(n, dtype=np.float32) for k, n in enumerate(lens.shape[::-1]))
+        across, down = (
+            np.float32(plane[k]) * np.arange(n, dtype=np.float32)
+            for k, n in enumerate(lens.shape[::-1])
+        )
         above = np.where(known, inverse - across - down[:, None] - np.float32(plane[2]), 0)
         # Speckle is far less often high in three neighbours than in one.
-        above[1:-1, 1:-1] = (above[1:-1, :-2] + above[1:-1, 2:] + above[:-2, 1:-1] + above[2:, 1:-1] + 2 * above[1:-1, 1:-1]) / 6
+        above[1:-1, 1:-1] = (
+            above[1:-1, :-2]
+            + above[1:-1, 2:]
+            + above[:-2, 1:-1]
+            + above[2:, 1:-1]
+            + 2 * above[1:-1, 1:-1]
+        ) / 6
         heights[known & (above < tolerance)] = ON_PLANE
     return Ground(heights, noise)

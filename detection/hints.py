@@ -31,7 +31,9 @@ class Hint(NamedTuple):
         else:
             low, high = np.clip([low, high], 0, lens.shape[::-1])
             shared = np.maximum(np.minimum(high, last) - np.maximum(low, first), 0).prod(axis=1)
-            miss = 1 - shared / ((high - low).prod(1) + (last - first).prod() - shared) / _GOOD_OVERLAP
+            miss = (
+                1 - shared / ((high - low).prod(1) + (last - first).prod() - shared) / _GOOD_OVERLAP
+            )
         return _HIT - (_HIT + _MISS) * np.clip(miss, 0, 1)
 
 

@@ -35,7 +35,12 @@ def match_windows(
         for m in range(FREQUENCIES):
             real, imaginary = products[m * DIRECTIONS :], products[_IMAGINARY + m * DIRECTIONS :]
             for k in range(starts[m], starts[m + 1], 2):
-                a, b, c, d = windows[n, k].real, windows[n, k].imag, windows[n, k + 1].real, windows[n, k + 1].imag
+                a, b, c, d = (
+                    windows[n, k].real,
+                    windows[n, k].imag,
+                    windows[n, k + 1].real,
+                    windows[n, k + 1].imag,
+                )
                 t = templates[k : k + 2].ravel()
                 for v in range(DIRECTIONS):
                     p, q = t[v], t[DIRECTIONS + v]

@@ -49,5 +49,7 @@ class Photo:
 
     def at(self, values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
         """One of the evidence's arrays at the pixels (..., 2), or at the nearest in the frame."""
-        x, y = np.moveaxis(np.clip(pixels + 0.5, 0, np.subtract(self.lens.shape[::-1], 1)).astype(int), -1, 0)
+        x, y = np.moveaxis(
+            np.clip(pixels + 0.5, 0, np.subtract(self.lens.shape[::-1], 1)).astype(int), -1, 0
+        )
         return self.evidence.image(values)[y, x]

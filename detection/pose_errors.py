@@ -36,7 +36,12 @@ def passed_thresholds(errors: PoseErrors) -> np.ndarray:
 
 
 def pose_errors(
-    points: np.ndarray, diameter: float, symmetries: Rigid, lens: Lens, estimate: Rigid, truth: Rigid
+    points: np.ndarray,
+    diameter: float,
+    symmetries: Rigid,
+    lens: Lens,
+    estimate: Rigid,
+    truth: Rigid,
 ) -> PoseErrors:
     """Of one estimate or a batch, over a model's `points`. `symmetries` include the identity."""
     placed = estimate[..., None] @ points
@@ -44,7 +49,9 @@ def pose_errors(
     for equivalent in truth @ symmetries:
         true = equivalent @ points
         in_space = np.minimum(in_space, ((placed - true) ** 2).sum(axis=-1).max(axis=-1))
-        in_image = np.minimum(in_image, ((seen - lens.project(true)) ** 2).sum(axis=-1).max(axis=-1))
+        in_image = np.minimum(
+            in_image, ((seen - lens.project(true)) ** 2).sum(axis=-1).max(axis=-1)
+        )
     pixels = np.sqrt(in_image)
     depth = (truth @ ((points.min(axis=0) + points.max(axis=0)) / 2))[2]
     return PoseErrors(

@@ -49,7 +49,9 @@ class Prepared:
     def extremes(self) -> np.ndarray:
         """A few dozen points (n, 3) that move the most when the pose changes."""
         points = self.aspects.edges[::4, :3, :16].swapaxes(1, 2).reshape(-1, 3)
-        return points[np.unique((points @ self.aspects.rotations[::13, 2].T).argmax(axis=0))].astype(float)
+        return points[
+            np.unique((points @ self.aspects.rotations[::13, 2].T).argmax(axis=0))
+        ].astype(float)
 
     @cached_property
     def look_alikes(self) -> Rigid:
@@ -71,7 +73,10 @@ def prepare(model: Model, views: str = "healpix:8") -> Prepared:
     """From the cache if it is there. A cache that is damaged or cannot be written only costs time."""
     renderer = AspectRenderer(model)
     path = cache_folder() / f"{model.digest}-{views.replace(':', '')}-{_VERSION}.npz"
-    with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(path) as kept:
+    with (
+        suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
+        np.load(path) as kept,
+    ):
         return _from_arrays(renderer, dict(kept))
     with one_blas_thread():
         aspects = renderer.all_round(views)

@@ -83,26 +83,33 @@ def find_regions(evidence: Evidence, palette: Palette) -> Regions:
     members, sums, around = map(np.concatenate, zip(*rounds, strict=True))
     # The mixes often agree. Regions with the same area and moments are the same region.
     _, once = np.unique(sums[:, :6] @ np.pi ** np.arange(6), return_index=True)
-    members, (area, *_), means, around = members[once], sums[once].T, (sums / sums[:, :1])[once].T, around[once].T
+    members, (area, *_), means, around = (
+        members[once],
+        sums[once].T,
+        (sums / sums[:, :1])[once].T,
+        around[once].T,
+    )
 
     x, y, xx, yy, xy = means[_MOMENTS]
     xx, yy, xy = xx - x * x, yy - y * y, xy - x * y
     radii = 2 * np.sqrt((xx + yy) / 2 + np.hypot((xx - yy) / 2, xy))
-    across, down = (np.float32(small[k] / small[0]) - np.float32(z[:, None]) for k, z in ((1, x), (2, y)))
+    across, down = (
+        np.float32(small[k] / small[0]) - np.float32(z[:, None]) for k, z in ((1, x), (2, y))
+    )
     near = across**2 + down**2 < np.float32(_SURROUNDINGS * radii[:, None]) ** 2
     counts = np.bincount((pieces * len(palette) + labels).ravel(), minlength=n * len(palette))
     counts = counts.reshape(n, -1).astype(np.float32)
     inside, outside = (each.astype(np.float32) @ counts for each in (members, near & ~members))
     tables, shares = palette.chances(inside, outside), inside / area[:, None]
     perimeter, color = around[0] + means[_RIM] * area, means[_COLOR:]
-    apart = (tables * shares).sum(axis=1) - (tables * outside).sum(axis=1) / (outside.sum(axis=1) + 1)
+    apart = (tables * shares).sum(axis=1) - (tables * outside).sum(axis=1) / (
+        outside.sum(axis=1) + 1
+    )
     # Weights that ranked seeds as well as a logistic fit did, on the first 20 LM-O frames.
     merit = 4 * apart + (2 * around[1] - 3 * means[_RIM] * area) / perimeter
     merit += np.log(np.sqrt(area) / perimeter) - np.abs(np.log(area / pieces.size / _USUAL_SHARE))
     centers = (np.column_stack([x, y]) + 0.5) * 2**LEVEL - 0.5
-    return Regions(
-        pieces, members, centers, radii * 2**LEVEL, color.T, shares, tables, merit
-    )
+    return Regions(pieces, members, centers, radii * 2**LEVEL, color.T, shares, tables, merit)
 
 
 def distinct_regions(regions: Regions, merit: np.ndarray, count: int) -> np.ndarray:

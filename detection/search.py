@@ -42,10 +42,18 @@ class Whitened(NamedTuple):
         depth = None
         if photo.has_depth:
             turns = 2.4 * np.arange(12)  # a sunflower's spiral
-            spiral = 0.16 * np.sqrt(np.arange(12))[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+            spiral = (
+                0.16
+                * np.sqrt(np.arange(12))[:, None]
+                * np.column_stack([np.cos(turns), np.sin(turns)])
+            )
             pixels = windows.center[:, None] + windows.span[:, None, None] * spiral
-            depths, marks = (photo.at(each, pixels) for each in (photo.evidence.depth, photo.evidence.marks))
-            depth = _weighted_median(depths, tables[windows.table[:, None], marks & 255] ** 2 * (depths > 0))
+            depths, marks = (
+                photo.at(each, pixels) for each in (photo.evidence.depth, photo.evidence.marks)
+            )
+            depth = _weighted_median(
+                depths, tables[windows.table[:, None], marks & 255] ** 2 * (depths > 0)
+            )
         return cls(windows._replace(harmonics=windows.harmonics[:, :0]), blocks, weight, depth)
 
 
@@ -76,7 +84,9 @@ def propose(
     def match(some: np.ndarray) -> np.ndarray:
         found = np.empty((len(some), _SEARCH.each_window, 3), np.float32)
         coordinates = eigen.project([block[some] for block in seen.blocks])
-        match_windows(coordinates, eigen.coordinates, eigen.starts, similar, spans, limits[some], found)
+        match_windows(
+            coordinates, eigen.coordinates, eigen.starts, similar, spans, limits[some], found
+        )
         return found
 
     numbers = np.flatnonzero(wanted)
@@ -95,18 +105,30 @@ def propose(
     rolls = Rigid.from_rotvec_rad(np.outer(np.arange(ROLLS), [0, 0, 2 * np.pi / ROLLS])).rotation
     rotations = rows.aimed_at(rays) @ rolls[roll[best].astype(int)] @ aspects.rotations[view]
     # Off the axis a silhouette is stretched one way only.
-    z = lens.fx * aspects.sizes[view, rows.SPAN] / windows.span[window] * np.linalg.norm(rays, axis=1) ** 0.5
+    z = (
+        lens.fx
+        * aspects.sizes[view, rows.SPAN]
+        / windows.span[window]
+        * np.linalg.norm(rays, axis=1) ** 0.5
+    )
     centroids = Rigid.from_translation(-aspects.sizes[view, rows.CENTROID : rows.SPAN])
-    poses, tables = Rigid(rotations, rays * np.maximum(z, 1.2)[:, None]) @ centroids, windows.table[window]
+    poses, tables = (
+        Rigid(rotations, rays * np.maximum(z, 1.2)[:, None]) @ centroids,
+        windows.table[window],
+    )
     return poses, tables
 
 
 def at_measured_depth(target: Prepared, photo: Photo, poses: Rigid, tables: np.ndarray) -> Rigid:
     """The poses moved along their lines of sight to the depth of what has their colour `tables`."""
-    points = poses[:, None] @ target.aspects.surface[rows.aspects_of(target.aspects, poses), :12, :3]
+    points = (
+        poses[:, None] @ target.aspects.surface[rows.aspects_of(target.aspects, poses), :12, :3]
+    )
     pixels, evidence = photo.lens.project(points), photo.evidence
     depths = photo.at(evidence.depth, pixels) / target.model.radius
     chances = np.take_along_axis(tables, (photo.at(evidence.marks, pixels) & 255).astype(int), 1)
     gaps = _weighted_median(depths - points[..., 2], chances**2 * (depths > 0))
     ratio = np.nan_to_num(1 + gaps / poses.translation[:, 2], nan=1)
-    return Rigid(poses.rotation, poses.translation * np.where(abs(ratio - 1) < 0.3, ratio, 1)[:, None])
+    return Rigid(
+        poses.rotation, poses.translation * np.where(abs(ratio - 1) < 0.3, ratio, 1)[:, None]
+    )

@@ -48,7 +48,9 @@ def _round_regions(regions: Regions, chosen: np.ndarray, first_table: int) -> Su
 
 
 def _all_over(table: int, box: np.ndarray, least: float, most: float, windows: int) -> Survey:
-    spans = least * BUDGET.span_ratio ** np.arange(1 + np.log(most / least) // np.log(BUDGET.span_ratio))
+    spans = least * BUDGET.span_ratio ** np.arange(
+        1 + np.log(most / least) // np.log(BUDGET.span_ratio)
+    )
     n, reach = len(spans), np.linalg.norm(box[1] - box[0]) / 2
     counts = np.ceil(windows / spans / (1 / spans).sum()).astype(int)
     return Survey(np.full(n, table), np.tile(box.mean(0), (n, 1)), spans, np.full(n, reach), counts)
@@ -66,7 +68,10 @@ def sow(photo: Photo, paints: Sequence[np.ndarray | None], hint: Hint | None) ->
         raised = np.arange(len(palette)) // len(palette.points) == OFF_PLANE
         everywhere.append((SHARED, np.where(raised, 0.85, 0.1)))
         merit = merit + 2 * regions.shares @ raised
-    box, spans = np.array([(0, 0), lens.shape[::-1]], float), (LEAST_SPAN + 2, 0.6 * max(lens.shape))
+    box, spans = (
+        np.array([(0, 0), lens.shape[::-1]], float),
+        (LEAST_SPAN + 2, 0.6 * max(lens.shape)),
+    )
     if hint:
         corners, count = lens.project(hint.corners), BUDGET.hinted_regions
         labels = photo.at(photo.evidence.marks, lens.project(hint.inside)) & 255
@@ -77,7 +82,9 @@ def sow(photo: Photo, paints: Sequence[np.ndarray | None], hint: Hint | None) ->
         if hint.is_point:
             merit = np.where(gaps < 1.5 * regions.radii, merit, -np.inf)
         else:
-            near = (gaps < 0.8 * half) & (regions.radii < 1.3 * half) & (regions.radii > 0.25 * half)
+            near = (
+                (gaps < 0.8 * half) & (regions.radii < 1.3 * half) & (regions.radii > 0.25 * half)
+            )
             merit = np.where(near, merit, -np.inf)
             spans = max(0.5 * half, 0.6 * LEAST_SPAN), max(1.5 * half, LEAST_SPAN)
         box = middle + 0.3 * (corners - middle)
@@ -93,7 +100,12 @@ def sow(photo: Photo, paints: Sequence[np.ndarray | None], hint: Hint | None) ->
     surveys = [_all_over(n, box, *spans, BUDGET.frame_windows) for n in range(len(everywhere))]
     if hint and hint.is_point:  # the point may be anywhere on the object
         surveys = [each._replace(reach=0.9 * each.span) for each in surveys]
-    survey = Survey(*map(np.concatenate, zip(*surveys, _round_regions(regions, chosen, len(everywhere)), strict=True)))
+    survey = Survey(
+        *map(
+            np.concatenate,
+            zip(*surveys, _round_regions(regions, chosen, len(everywhere)), strict=True),
+        )
+    )
     kept = (survey.span >= min(LEAST_SPAN, spans[0])) & (survey.span <= 1.2 * spans[1])
     tables = color_tables(np.vstack([*(table for _, table in everywhere), regions.tables[chosen]]))
     return Seeds(tables, np.array(owners), Survey(*(each[kept] for each in survey)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..alignment.aspects import aimed_at, aspects_of
-from ..alignment.features import FULL, QUICK, measure
+from ..alignment.features import FULL, QUICK, Detail, Measures, measure
 from ..alignment.networks import Network
 from ..alignment.refinement import Stage, refine
 from ..alignment.scoring import network_name
@@ -19,6 +19,7 @@ from .photo import Photo
 from .preparation import Prepared
 
 _POSES_AT_ONCE = 400
+_MOST_PLACES = 256
 
 
 class _Plan(NamedTuple):
@@ -69,6 +70,10 @@ class Pool(NamedTuple):
         """Up to `count` of the best: none near a better one, and not too many in one place."""
         return self.select(_thinned(self.poses.as_matrix(), count, apart_rad, each_place))
 
+    def places(self) -> np.ndarray:
+        """The best score at each place in the image, falling."""
+        return self.score[_thinned(self.poses.as_matrix(), _MOST_PLACES, 0.0, 1)]
+
 
 @fast
 def _thinned(poses: np.ndarray, count: int, apart_rad: float, each_place: int) -> np.ndarray:
@@ -107,22 +112,39 @@ class Sifter:
     hint: Hint | None
     networks: Mapping[str, Network]
 
-    def improve(self, poses: Rigid, table: np.ndarray, stages: Sequence[Stage], quick: bool = False) -> Pool:
+    def improve(
+        self, poses: Rigid, table: np.ndarray, stages: Sequence[Stage], quick: bool = False
+    ) -> Pool:
         """Refine and score."""
         aspects, radius, photo = self.target.aspects, self.target.model.radius, self.photo
         network = self.networks[network_name(quick, photo.has_depth)]
 
         def work(some: np.ndarray) -> Pool:
-            moved = refine(aspects, photo.evidence, poses[some], stages, tables=self.tables, table_of_pose=table[some], radius=radius)
-            features, visible = measure(
-                aspects, photo.evidence, moved, QUICK if quick else FULL,
-                paint=self.paint, radius=radius, depth_noise=photo.depth_noise,
-            )  # fmt: skip
-            return Pool(moved, table[some], network(features) + self._prior(moved), visible, features)
+            moved = refine(
+                aspects,
+                photo.evidence,
+                poses[some],
+                stages,
+                tables=self.tables,
+                table_of_pose=table[some],
+                radius=radius,
+            )
+            features, visible, _ = self.measure(moved, QUICK if quick else FULL)
+            return Pool(
+                moved, table[some], network(features) + self._prior(moved), visible, features
+            )
 
         # Poses with one aspect are taken together, while its points are in the cache.
         order = np.argsort(aspects_of(aspects, poses), kind="stable")
-        return Pool.joined(list(run_tasks(work, np.array_split(order, 2 + len(order) // _POSES_AT_ONCE))))
+        return Pool.joined(
+            list(run_tasks(work, np.array_split(order, 2 + len(order) // _POSES_AT_ONCE)))
+        )
+
+    def measure(self, poses: Rigid, detail: Detail = FULL) -> Measures:
+        sizes = {"radius": self.target.model.radius, "depth_noise": self.photo.depth_noise}
+        return measure(
+            self.target.aspects, self.photo.evidence, poses, detail, paint=self.paint, **sizes
+        )
 
     def _prior(self, poses: Rigid) -> np.ndarray | float:
         if self.hint is None:
@@ -146,10 +168,14 @@ class Sifter:
             poses, table = best.poses, best.table.repeat(copies)
             draws = amount * rng.normal(size=(len(poses), copies, 6))
             sight = aimed_at(poses.translation)[:, None]
-            turns = (sight @ (draws[..., :3] * [PLAN.tilt_rad, PLAN.tilt_rad, PLAN.roll_rad])[..., None])[..., 0]
+            turns = (
+                sight @ (draws[..., :3] * [PLAN.tilt_rad, PLAN.tilt_rad, PLAN.roll_rad])[..., None]
+            )[..., 0]
             places = poses.translation[:, None] * np.exp(PLAN.zoom * draws[..., 5:])
             places[..., :2] += PLAN.shift * draws[..., 3:5]
-            starts = [Rigid(Rigid.from_rotvec_rad(turns).rotation @ poses.rotation[:, None], places)]
+            starts = [
+                Rigid(Rigid.from_rotvec_rad(turns).rotation @ poses.rotation[:, None], places)
+            ]
             if number == 0:
                 best = pool.leaders(PLAN.turned + instances - 1, 0.5, 3)
                 starts.append(best.poses[:, None] @ self.target.look_alikes)

@@ -38,7 +38,9 @@ def make_templates(aspects: Aspects) -> Templates:
     def painted(points: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         return _splat((lens.project(poses @ points) - middles) * zoom[..., None], amounts)
 
-    areas = (np.arange(N_SURFACE) < sizes[:, rows.COUNT, None]) * (sizes[:, rows.STEP, None] * zoom) ** 2
+    areas = (np.arange(N_SURFACE) < sizes[:, rows.COUNT, None]) * (
+        sizes[:, rows.STEP, None] * zoom
+    ) ** 2
     color = _OUTSIDE + (_INSIDE - _OUTSIDE) * np.minimum(painted(surface[..., :3], areas), 1)
     nx, ny, _ = (rotations @ edges[:, 3:6]).swapaxes(0, 1)
     amounts = edges[:, rows.STRENGTH] * edges[:, rows.LENGTH] * zoom
@@ -68,7 +70,10 @@ def _splat(places: np.ndarray, amounts: np.ndarray) -> np.ndarray:
 def by_frequency(harmonics: np.ndarray) -> list[np.ndarray]:
     """For each frequency, every channel's rings (n, 3 rings)."""
     starts = np.searchsorted(basis().frequency, np.arange(FREQUENCIES + 1))
-    return [harmonics[..., a:b].reshape(len(harmonics), -1) for a, b in zip(starts, starts[1:], strict=False)]  # noqa: RUF007
+    return [
+        harmonics[..., a:b].reshape(len(harmonics), -1)
+        for a, b in zip(starts, starts[1:], strict=False)
+    ]  # noqa: RUF007
 
 
 class Clutter(NamedTuple):
@@ -85,7 +90,9 @@ class Clutter(NamedTuple):
         spectra = [np.linalg.eigh(block.conj().T @ block / len(block)) for block in blocks]
         floor = _SHRINKAGE * np.concatenate([values for values, _ in spectra]).mean() + 1e-4
         whiteners = [
-            (vectors / np.sqrt((np.maximum(values, 0) + floor) / (2 if m else 1))).astype(np.complex64)
+            (vectors / np.sqrt((np.maximum(values, 0) + floor) / (2 if m else 1))).astype(
+                np.complex64
+            )
             for m, (values, vectors) in enumerate(spectra)
         ]
         return cls(mean, whiteners)
@@ -114,10 +121,14 @@ class EigenTemplates(NamedTuple):
         least = np.sort(np.concatenate([values for values, _ in spectra]))[-_DIMENSIONS]
         # An even number of each lets the matching loop take two at a time.
         counts = [min(round(np.sum(v >= least) / 2) * 2, len(v) // 2 * 2) for v, _ in spectra]
-        bases = [vectors[:, ::-1][:, :n].copy() for (_, vectors), n in zip(spectra, counts, strict=True)]
+        bases = [
+            vectors[:, ::-1][:, :n].copy() for (_, vectors), n in zip(spectra, counts, strict=True)
+        ]
         found = np.hstack([block @ each for block, each in zip(blocks, bases, strict=True)])
         found /= np.linalg.norm(found, axis=1, keepdims=True)
-        return cls(bases, np.stack([found.real.T, found.imag.T], axis=1).copy(), np.cumsum([0, *counts]))
+        return cls(
+            bases, np.stack([found.real.T, found.imag.T], axis=1).copy(), np.cumsum([0, *counts])
+        )
 
     def project(self, whitened: list[np.ndarray]) -> np.ndarray:
         """The coordinates (n, dimensions) of whitened windows."""

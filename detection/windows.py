@@ -67,7 +67,9 @@ def basis() -> Basis:
     ).T
     profiles = np.exp(-(((radius[:, None] - ring) / 0.75) ** 2) / 2)
     profiles[radius == 0] *= frequency == 0
-    functions = profiles / np.linalg.norm(profiles, axis=0) * np.exp(-1j * np.outer(angle, frequency))
+    functions = (
+        profiles / np.linalg.norm(profiles, axis=0) * np.exp(-1j * np.outer(angle, frequency))
+    )
     return Basis(
         np.stack([x, y]),
         (np.stack([np.cos(2 * angle), np.sin(2 * angle)]) * (radius > 0)).astype(np.float32),
@@ -97,7 +99,9 @@ def take_windows(evidence: Evidence, tables: np.ndarray, survey: Survey) -> Wind
             found[part], source[part] = middles * (cell, cell, 1) + (left, top, 0), row
         found, source = found[:count], source[:count]
         harmonics = disc.transform(channels[:count])
-        return Windows(survey.table[source], found[:, :2], survey.span[source], found[:, 2], harmonics)
+        return Windows(
+            survey.table[source], found[:, :2], survey.span[source], found[:, 2], harmonics
+        )
 
     return Windows(*map(np.concatenate, zip(*run_tasks(take, batches), strict=True)))
 

@@ -22,6 +22,14 @@ def data():
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Prepared models stay out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EIGENPOSE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 class Ran(NamedTuple):
     status: int
     out: str

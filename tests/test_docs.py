@@ -19,7 +19,9 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
-def test_the_examples_run(page, cli, tmp_path, monkeypatch):
+def test_the_examples_run(page, cli, tmp_path, monkeypatch, request):
+    if "coil-100" in page.read_text(encoding="utf-8"):
+        (tmp_path / "coil-100").symlink_to(request.getfixturevalue("data") / "photos" / "coil-100")
     monkeypatch.chdir(tmp_path)
     namespace = {}
     for language, code in blocks(page):

@@ -1,0 +1,131 @@
+"""From each model's scored poses to instances: who gets which pixels, and how sure each is."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..alignment.aspects import STEP, aspects_of
+from ..core import Rigid
+from .pose_errors import RIGHT_WITHIN
+from .sifting import Pool, Sifter
+
+_CELL = 4  # pixels a side, in the map of who explains what
+_SAME_THING = 0.5  # of one's visible points explained by another
+_CONTESTED = 5.0  # log odds lost by a pose whose pixels a surer one of another model explains
+_WIDEST_MARGIN = 4.0
+_HOPELESS = -4.0  # log odds below which no confidence reaches a half
+_BACKGROUND_RANK = 4  # the place in the image whose score shows what chance reaches
+
+
+class Choice(NamedTuple):
+    model: int
+    camera_from_unit: Rigid
+    table: int
+    visible: float
+    evidence: np.ndarray  # what the confidence is computed from
+    confidence: float
+
+
+class _Candidate(NamedTuple):
+    model: int
+    row: int  # in the model's pool of leaders
+    cells: np.ndarray  # (n,) of its surface points
+    trust: np.ndarray  # (n,) that each is seen
+    reach: int  # cells between those points
+
+
+def _candidates(model: int, sifter: Sifter, pool: Pool, shape: tuple[int, int]) -> list[_Candidate]:
+    aspects, lens = sifter.target.aspects, sifter.photo.lens
+    views = aspects_of(aspects, pool.poses)
+    pixels = lens.project(pool.poses[:, None] @ aspects.surface[views, :, :3])
+    x, y = np.moveaxis(np.clip(pixels / _CELL, 0, np.subtract(shape[::-1], 1)).astype(int), -1, 0)
+    steps = aspects.sizes[views, STEP] * lens.fx / pool.poses.translation[:, 2] / _CELL
+    rows = zip(
+        y * shape[1] + x,
+        sifter.measure(pool.poses).trust,
+        np.rint(0.6 * steps).astype(int),
+        strict=True,
+    )
+    return [_Candidate(model, row, *each) for row, each in enumerate(rows)]
+
+
+def _claim(candidate: _Candidate, shape: tuple[int, int]) -> np.ndarray:
+    """How far the candidate explains each cell."""
+    y, x = np.divmod(candidate.cells, shape[1])
+    claim, steps = np.zeros(shape), np.arange(-candidate.reach, candidate.reach + 1)
+    rows = np.clip(y + steps[:, None, None], 0, shape[0] - 1)
+    columns = np.clip(x + steps[:, None], 0, shape[1] - 1)
+    np.maximum.at(claim, (rows, columns), np.minimum(candidate.trust / 0.5, 1))
+    return claim.ravel()
+
+
+def _gaps(sifter: Sifter, poses: Rigid, pose: Rigid) -> tuple[Rigid, np.ndarray]:
+    """The equivalents of `poses` nearest `pose`, and their MSPD from it, in diameters."""
+    target, lens = sifter.target, sifter.photo.lens
+    poses = target.symmetries.nearest(poses, pose)
+    shifts = lens.project(poses[:, None] @ target.extremes) - lens.project(pose @ target.extremes)
+    return poses, np.linalg.norm(shifts, axis=-1).max(axis=1) * pose.translation[2] / lens.fx / 1.85
+
+
+def consensus(sifter: Sifter, pool: Pool, pose: Rigid, score: float) -> Rigid:
+    """The mean of the poses that are nearly as good and nearly the same, which errs less than any."""
+    near = pool.select(np.flatnonzero(np.abs(pool.score - score) < 2)[:200])
+    poses, gaps = _gaps(sifter, near.poses, pose)
+    weights = np.exp(np.minimum(near.score - score, 0) / 0.7) * (gaps < 0.6 * RIGHT_WITHIN)
+    if not weights.any():
+        return pose
+    weights /= weights.sum()
+    turn = weights @ Rigid.from_rotation(poses.rotation @ pose.rotation.T).as_rotvec_rad()
+    return Rigid(Rigid.from_rotvec_rad(turn).rotation @ pose.rotation, weights @ poses.translation)
+
+
+def choose(found: dict[int, tuple[Sifter, Pool]], counts: Sequence[int | None]) -> list[Choice]:
+    """The instances of each model, the surest first: as many as its count, or else all that have
+    a chance. A pose whose pixels another explains better gives way."""
+    if not found:
+        return []
+    lens = next(iter(found.values()))[0].photo.lens
+    shape = lens.height // _CELL + 1, lens.width // _CELL + 1
+    leaders, background, candidates = {}, {}, []
+    for model, (sifter, pool) in found.items():
+        crowd = max(counts[model] or 1, int(((places := pool.places()) > -1).sum()))
+        leaders[model] = pool.leaders(32 + 8 * crowd, 0.35, 8)
+        background[model] = places[: _BACKGROUND_RANK + crowd][-1]
+        candidates += _candidates(model, sifter, leaders[model], shape)
+    models, rows, cells, trust, _ = map(np.array, zip(*candidates, strict=True))
+    scores = np.concatenate([leaders[model].score for model in found]).astype(float)
+    trust = trust / (trust.sum(axis=1, keepdims=True) + 1e-6)
+    left = np.array([np.inf if count is None else count for count in counts])
+    open_ended, taken, chosen = np.isinf(left)[models], np.zeros(len(scores), bool), []
+    while (waiting := ~taken & (left[models] > 0) & ~(open_ended & (scores < _HOPELESS))).any():
+        best = np.flatnonzero(waiting)[scores[waiting].argmax()]
+        model, row, score = int(models[best]), int(rows[best]), float(scores[best])
+        (sifter, pool), own = found[model], models == model
+        pose, taken[best] = leaders[model].poses[row], True
+        shared = (_claim(candidates[best], shape)[cells] * trust).sum(axis=1)
+        same = np.zeros(len(scores), bool)
+        same[own] = _gaps(sifter, leaders[model].poses, pose)[1] < RIGHT_WITHIN
+        rival = scores[(shared > _SAME_THING) & ~same & ~taken].max(initial=-np.inf)
+        floor = max(score, -8.0)
+        evidence = np.array(
+            [
+                floor,
+                min(floor, 0),
+                np.clip(score - rival, 0, _WIDEST_MARGIN),
+                np.clip(score - background[model], -2, 8),
+            ]
+        )
+        confidence = _logistic(float(sifter.networks["confidence"](evidence))) * (score > -20)
+        pose = consensus(sifter, pool, pose, float(leaders[model].score[row]))
+        table, visible = int(leaders[model].table[row]), float(leaders[model].visible[row])
+        chosen.append(Choice(model, pose, table, visible, evidence, confidence))
+        left[model] -= 1
+        overlap = np.clip(shared / _SAME_THING * 2 - 1, 0, 1)
+        scores -= _CONTESTED * overlap * np.where(own, 1, _logistic(score + 1))
+        scores[same | (own & (shared > _SAME_THING))] -= 100  # only to make up a count
+    return sorted(chosen, key=lambda choice: -choice.confidence)
+
+
+def _logistic(log_odds: float) -> float:
+    return float((1 + np.tanh(log_odds / 2)) / 2)

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ...core import EigenposeError
-from ..model import Channel, Model, Parameter, wrapped
+from ..model import Channel, Model, Parameter, Texture, wrapped
 from .assembly import check_triangles
 
 _MOST_SAMPLES = 4096  # along one face; a map that repeats more often is sampled more thinly
@@ -93,6 +94,28 @@ def _cuts(coverage: Parameter, path: Path) -> tuple[np.ndarray, np.ndarray, np.n
     return whole, np.concatenate(sources), np.concatenate(pieces)
 
 
+def _without_fringes(model: Model, coverage: Parameter) -> Model:
+    """Give hidden texels the nearest shown colour, or filtering would tint the edges of a cut."""
+    if model.uv is None or model.texture_ids is None or coverage.uv is None:
+        return model
+    from scipy.ndimage import distance_transform_edt
+
+    textures, ids = list(model.textures), model.texture_ids.copy()
+    alike = (model.uv == coverage.uv).all(axis=(1, 2)) & (ids >= 0) & (coverage.factors >= 0.5)
+    for number, (alpha, channel) in enumerate(coverage.maps):
+        mapped = alike & (coverage.map_ids == number)
+        for index in np.unique(model.texture_ids[mapped]):
+            texture, own = textures[index], mapped & (model.texture_ids == index)
+            hidden = alpha.srgb[..., channel] * coverage.factors[own].max() < 127.5
+            if texture.srgb.shape == alpha.srgb.shape and hidden.any() and not hidden.all():
+                nearest: Any = distance_transform_edt(hidden, None, False, return_indices=True)
+                ids[own] = len(textures)
+                textures.append(Texture(texture.srgb[*nearest], texture.wrap, texture.nearest))
+    kept = np.unique(ids[ids >= 0])
+    ids = np.where(ids < 0, -1, np.searchsorted(kept, ids))
+    return replace(model, texture_ids=ids, textures=tuple(textures[index] for index in kept))
+
+
 def cut_out(model: Model, path: Path) -> Model:
     """`model` without the parts where its coverage is under a half."""
     if model.coverage is None:
@@ -102,6 +125,7 @@ def cut_out(model: Model, path: Path) -> Model:
         return replace(model, coverage=None)
     if not whole.any() and not len(cut):
         raise EigenposeError(f"{path} is fully transparent; give its materials some opacity.")
+    model = _without_fringes(model, model.coverage)
 
     def at_corners(values: np.ndarray) -> np.ndarray:
         return np.concatenate([values[whole], (weights @ values[cut]).astype(values.dtype)])

@@ -40,17 +40,22 @@ def _image(map: Any) -> Sampled:
     return Sampled(sampler.surface.image.path or "", b"", wrap, sampler.magfilter == "NEAREST")
 
 
-def _coverage(effect: Any, textures: Textures, mapping: Mapping) -> Setting | None:
-    """`transparency` scales `transparent`, whose mode says if that is opacity or its opposite."""
-    element = effect.xmlnode.find(".//{*}transparent")
-    if element is None or effect.transparent is None:
-        return None
-    mode, source = element.get("opaque", "A_ONE"), effect.transparent
+def _opacity(effect: Any) -> tuple[float, float]:
+    """An effect's opacity, and the `transparency` that has scaled its `transparent` to give it."""
+    element, source = effect.xmlnode.find(".//{*}transparent"), effect.transparent
+    if element is None or not isinstance(source, tuple):
+        return 1, 1
+    mode = element.get("opaque", "A_ONE")
     scale = float(element.getparent().findtext("{*}transparency/{*}float", 1))
-    if isinstance(source, tuple):
-        value = scale * (LUMINANCE @ source[:3] if "RGB" in mode else (*source, 1)[3])
-        return blended(round(value if "ONE" in mode else 1 - value, 4))
-    if not isinstance(source, Map) or mode != "A_ONE":
+    value = round(scale * float(LUMINANCE @ source[:3] if "RGB" in mode else (*source, 1)[3]), 4)
+    return value if "ONE" in mode else 1 - value, scale
+
+
+def _coverage(effect: Any, textures: Textures, mapping: Mapping, inverted: bool) -> Setting | None:
+    if not isinstance(source := effect.transparent, Map):
+        opacity, scale = _opacity(effect)
+        return None if inverted and not scale else blended(opacity)
+    if effect.xmlnode.find(".//{*}transparent").get("opaque", "A_ONE") != "A_ONE":
         return None
     return blended(1, textures.stencil(textures.alpha(_image(source))), uv=mapping(source))
 
@@ -60,7 +65,9 @@ def _positions(source: Any) -> np.ndarray:
     return np.array(source.xmlnode.find("{*}float_array").text.split(), np.float64).reshape(-1, 3)
 
 
-def _mesh(primitive: Any, vertices: np.ndarray, material: Any, textures: Textures) -> Model:
+def _mesh(
+    primitive: Any, vertices: np.ndarray, material: Any, textures: Textures, inverted: bool
+) -> Model:
     index = primitive.index.reshape(-1, primitive.nindices)
     indices = index[:, primitive.sources["VERTEX"][0][0]]
     sizes = getattr(primitive, "vcounts", np.full(len(index) // 3, 3))
@@ -85,7 +92,7 @@ def _mesh(primitive: Any, vertices: np.ndarray, material: Any, textures: Texture
             finish = Finish(paint[:3])
         elif isinstance(paint, Map):
             finish, uv = Finish(texture=textures.color(_image(paint))), mapping(paint)
-        finish = finish._replace(coverage=_coverage(effect, textures, mapping))
+        finish = finish._replace(coverage=_coverage(effect, textures, mapping, inverted))
     colors = None if colors is None else linear_from_srgb(colors)
     return painted(Model(vertices, indices[corners], colors, uv), [finish])
 
@@ -122,6 +129,10 @@ def read(path: Path) -> Model:
     if scene := document.scene or next(iter(document.scenes), None):
         shapes = [*scene.objects("geometry"), *map(_undeformed, scene.objects("controller"))]
     textures, positions, mesh_of = Textures(path), cache(_positions), {}
+    # Older exporters write a transparency of 0 for opaque. Then no effect of theirs seems opaque.
+    inverted = all(
+        _opacity(e)[0] < 1 for e in document.effects if not isinstance(e.transparent, Map)
+    )
     placed = []
     for shape in shapes:
         for primitive in shape.original.primitives:
@@ -130,7 +141,7 @@ def read(path: Path) -> Model:
             material = shape.materialnodebysymbol.get(primitive.material)
             if (key := (id(primitive), id(material))) not in mesh_of:
                 vertices = positions(primitive.sources["VERTEX"][0][4])
-                mesh_of[key] = _mesh(primitive, vertices, material, textures)
+                mesh_of[key] = _mesh(primitive, vertices, material, textures, inverted)
             placed.append((mesh_of[key], np.asarray(shape.matrix, np.float64)))
     asset = document.assetInfo
     model = in_metres(unless_all_transparent(assemble(placed, path)), asset.unitmeter or 1.0)

@@ -2,6 +2,7 @@
 
 import codecs
 import gc
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,10 +31,26 @@ _WRAPS: dict[int, Wrap] = {ufbx.WrapMode.REPEAT: "repeat", ufbx.WrapMode.CLAMP: 
 _KEPT: list[Any] = []
 
 
-def _keep(element: Any) -> Any:
-    """The binding miscounts references to scenes and their elements, so none is ever let go."""
-    _KEPT.append(element)
-    return element
+class _Kept:
+    """A ufbx object, through which all that is reached stays alive.
+
+    The binding hands out cached objects without counting the reference, so the first one that is
+    let go would be freed while still in use.
+    """
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+    def __getattr__(self, name: str) -> Any:
+        return _keep(getattr(self.thing, name))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(_keep, self.thing)
+
+
+def _keep(value: Any) -> Any:
+    _KEPT.append(value)
+    return value if isinstance(value, int | float | str | bytes | tuple | None) else _Kept(value)
 
 
 def _matrix(matrix: Any) -> np.ndarray:
@@ -41,7 +58,7 @@ def _matrix(matrix: Any) -> np.ndarray:
 
 
 def _integers(values: Any) -> np.ndarray:
-    return np.fromiter(values, np.int64, len(values))
+    return np.fromiter(values.thing, np.int64, len(values.thing))
 
 
 class _Map(NamedTuple):
@@ -51,10 +68,8 @@ class _Map(NamedTuple):
 
 
 def _map(slot: Any, from_blender: bool) -> _Map | None:
-    texture = _keep(slot.texture)
-    if not texture or not len(texture.file_textures):
+    if not (file := slot.texture and next(iter(slot.texture.file_textures), None)):
         return None
-    file = _keep(texture.file_textures[0])
     name = file.relative_filename or file.absolute_filename
     image = Sampled(name, bytes(file.content), (_WRAPS[file.wrap_u], _WRAPS[file.wrap_v]))
     transform = _matrix(file.texture_to_uv)[:2, [0, 1, 3]]
@@ -70,6 +85,10 @@ def _coverage(material: Any, textures: Textures, from_blender: bool) -> Setting 
         return blended(1, stencil, uv_transform=found.transform)
     if material.pbr.opacity.has_value:
         return blended(max(material.pbr.opacity.value_vec4[:3]))
+    # Exporters disagree on the two below, and most write what they mean as Opacity too.
+    for prop in material.props.props:
+        if prop.name == "Opacity":
+            return blended(prop.value_vec4[0])
     clear = factor.value_vec4[0] if factor.has_value else 0
     return blended(1 - clear * (1 if from_blender else min(color.value_vec4[:3])))
 
@@ -91,27 +110,27 @@ def _finish(material: Any, textures: Textures, from_blender: bool) -> tuple[Fini
 
 def _shows(node: Any, from_blender: bool) -> bool:
     """A hidden node hides its children, except in Blender."""
-    parent = None if from_blender else _keep(node.parent)
+    parent = None if from_blender else node.parent
     return node.visible and (not parent or _shows(parent, from_blender))
 
 
 def _at_corners(attribute: Any, corners: np.ndarray) -> np.ndarray | None:
     """An attribute's value at each corner, NaN where it has none."""
-    if not attribute.exists or not len(attribute.values):
+    if not attribute.exists or not len(attribute.values.thing):
         return None
-    values = np.array(attribute.values, np.float32)
+    values = np.array(attribute.values.thing, np.float32)
     values = np.vstack([values, np.full_like(values[:1], np.nan)])
     return values.take(_integers(attribute.indices).take(corners), axis=0, mode="clip")
 
 
 def _mesh(mesh: Any, materials: list[tuple[Finish, str]]) -> Model:
-    vertices, indices = np.array(mesh.vertices), _integers(mesh.vertex_indices)
-    corners, polygons = triangulate(vertices, indices, np.array(mesh.faces)[:, 1])
+    vertices, indices = np.array(mesh.vertices.thing), _integers(mesh.vertex_indices)
+    corners, polygons = triangulate(vertices, indices, np.array(mesh.faces.thing)[:, 1])
     colors = _at_corners(mesh.vertex_color, corners)
     if colors is not None:  # a layer that was never painted is white
         colors = None if (colors[..., :3] == 1).all() else linear_from_srgb(colors[..., :3])
     ids = np.zeros(len(corners), int)
-    if len(mesh.face_material):
+    if len(mesh.face_material.thing):
         ids = np.minimum(_integers(mesh.face_material)[polygons], len(materials))
     uv = _at_corners(mesh.vertex_uv, corners)
     for uv_set in list(mesh.uv_sets)[1:]:
@@ -139,20 +158,20 @@ def _scene(path: Path) -> Any:
 
 
 def read(path: Path) -> Model:
-    gc.disable()  # see `_keep`; the process is ended after this one file
+    gc.disable()  # see `_Kept`; the process is ended after this one file
     scene, textures = _keep(_scene(path)), Textures(path)
     from_blender = scene.metadata.exporter in _BLENDER
     users: dict[tuple[int, ...], list[Any]] = {}
-    for node in map(_keep, scene.nodes):
-        if (mesh := _keep(node.mesh)) and mesh.num_triangles and _shows(node, from_blender):
-            key = (mesh.element_id, *(_keep(material).element_id for material in node.materials))
+    for node in scene.nodes:
+        if (mesh := node.mesh) and mesh.num_triangles and _shows(node, from_blender):
+            key = (mesh.element_id, *(material.element_id for material in node.materials))
             users.setdefault(key, []).append(node)
-    check_triangles(sum(_keep(n[0].mesh).num_triangles * len(n) for n in users.values()), path)
+    check_triangles(sum(n[0].mesh.num_triangles * len(n) for n in users.values()), path)
     placed = []
     for nodes in users.values():
-        finishes = [_finish(_keep(each), textures, from_blender) for each in nodes[0].materials]
+        finishes = [_finish(each, textures, from_blender) for each in nodes[0].materials]
         matrices = np.array([_matrix(node.geometry_to_world) for node in nodes])
-        placed.append((_mesh(_keep(nodes[0].mesh), finishes), matrices))
+        placed.append((_mesh(nodes[0].mesh, finishes), matrices))
     model = in_metres(unless_all_transparent(assemble(placed, path)), scene.settings.unit_meters)
     # Blender declares centimetres and scales its objects by 100 to keep its own numbers.
     scale = 1.0 if from_blender else model.scale

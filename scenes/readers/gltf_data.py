@@ -62,7 +62,7 @@ class Data:
         rows = meshopt.decode_gltf_buffer(
             bytes(data), count, stride, packed["mode"], packed.get("filter")
         )
-        return memoryview(rows.reshape(-1).view(np.uint8))
+        return rows.reshape(-1).view(np.uint8).data
 
     def _rows(self, place: Any, component: int, shape: tuple[int, int]) -> np.ndarray:
         dtype = np.dtype(_DTYPES[component])

@@ -55,13 +55,13 @@ def _groups(text: Statements, faces: Faces) -> Iterator[tuple[str, int, np.ndarr
     keys = (materials * (faces.sizes.max() + 1) + faces.sizes) * (faces.slashes.max() + 1)
     keys += faces.slashes
     if keys.min() == keys.max():
-        yield names[materials[0]], faces.sizes[0], slice(None)
+        yield str(names[materials[0]]), faces.sizes[0], slice(None)
         return
     order, starts = np.argsort(keys, kind="stable"), np.cumsum(faces.sizes) - faces.sizes
     groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
     for group in sorted(groups, key=lambda group: group[0]):
         size = faces.sizes[group[0]]
-        yield names[materials[group[0]]], size, (starts[group, None] + np.arange(size)).ravel()
+        yield str(names[materials[group[0]]]), size, (starts[group, None] + np.arange(size)).ravel()
 
 
 def _distinct(points: np.ndarray, n_points: int, *others: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -125,7 +125,7 @@ def read(path: Path) -> Model:
     if breaks_off:
         _check_last_object(text, faces)
     finish_of = cache(materials.finish)
-    groups = [(finish_of(name), *rest) for name, *rest in _groups(text, faces) if rest[0] >= 3]
+    groups = [(finish_of(name), n, corners) for name, n, corners in _groups(text, faces) if n >= 3]
     mapped = any(finish.needs_uv for finish, *_ in groups)
     uv = text.rows(b"vt", (1, 2), 0) if mapped else np.empty((0, 2))
     uv = np.pad(uv, [(0, 0), (0, 2 - uv.shape[1])])

@@ -22,11 +22,13 @@ def check_strays(model: Model, where: Path) -> None:
     if not 0 < size < _BODY_SIZE * model.radius:
         return
     a, b, c = corners = model.vertices[model.faces.T]
-    area = np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2 / model.radius**2
-    if area > _SMALL_AREA:
+    areas = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2 / model.radius**2
+    distances, area = np.linalg.norm(corners - middle, axis=2), areas.sum()
+    far = distances.max(axis=0) > model.radius / 2
+    # Far faces that make up most of what shows, such as a lamp's pole, belong to the part.
+    if area > (_HOPELESS_AREA if areas[far].sum() > 0.6 * area else _SMALL_AREA):
         return
-    distances = np.linalg.norm(corners - middle, axis=2)
-    n_far = np.count_nonzero(distances.max(axis=0) > max(2 * size, model.radius / 2))
+    n_far = np.count_nonzero(far)
     place = ", ".join(f"{x:.4g}" for x in corners.reshape(-1, 3)[distances.argmax()] / model.scale)
     trouble = (
         f"{n_far:,} stray {'face lies' if n_far == 1 else 'faces lie'} far from the rest, out to "

@@ -90,9 +90,10 @@ class Palette:
             return result._replace(display=np.where(np.isnan(display), result.display, display))
         if (image := self._resources.get(group.get("texid", ""))) is not None:
             uv = numbers([f"{each.get('u')} {each.get('v')}" for each in group])[entries]
-            u, v = (_WRAPS.get(image.get(f"tilestyle{axis}"), "repeat") for axis in "uv")
+            u, v = image.get("tilestyleu"), image.get("tilestylev")
+            wrap = _WRAPS.get(u, "repeat"), _WRAPS.get(v, "repeat")
             name, nearest = image.get("path").strip("/"), image.get("filter") == "nearest"
-            sampled = Sampled(name, self._content(name), (u, v), nearest)
+            sampled = Sampled(name, self._content(name), wrap, nearest)
             return _Layer(np.ones((*entries.shape, 4)), display, sampled, uv)
         if group.xpath("*/@displaycolor | */@color | @matid"):
             return _Layer(self._colors(group)[entries], display)

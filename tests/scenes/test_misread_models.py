@@ -69,6 +69,12 @@ def test_a_file_gives_its_known_result(name, triangles, extents, surface, colors
         np.testing.assert_allclose(face_colors(model), np.broadcast_to(colors, (triangles, 3)))
 
 
+def test_the_colour_of_a_hidden_half_does_not_tint_the_other():
+    scene = make_scene(FAULTS / "cutout.gltf", views="ring:1@0", size=64, color=True, up="z")
+    color = DirectEngine(scene).geometry(scene.lens, scene.camera_from_object).color[0]
+    assert color.max(axis=(0, 1)) == pytest.approx(GREEN, abs=0.001)
+
+
 def test_a_nearest_texture_is_drawn_as_sharp_squares():
     scene = make_scene(FAULTS / "nearest.gltf", views="ring:1@0", size=64, color=True, up="z")
     color = DirectEngine(scene).geometry(scene.lens, scene.camera_from_object).color[0]
@@ -267,7 +273,12 @@ def test_a_dae_accessor_may_skip_values(tmp_path):
 
 @pytest.mark.parametrize(
     ("mode", "color", "scale", "shown"),
-    [("A_ONE", "1 1 1 0", 1, 1), ("RGB_ZERO", "1 1 1 1", 1, 1), ("RGB_ZERO", "1 1 1 1", 0, 2)],
+    [
+        ("A_ONE", "1 1 1 0", 1, 1),
+        ("A_ONE", "1 1 1 1", 0, 2),
+        ("RGB_ZERO", "1 1 1 1", 1, 1),
+        ("RGB_ZERO", "1 1 1 1", 0, 2),
+    ],
 )
 def test_a_fully_transparent_dae_material_is_left_out(tmp_path, mode, color, scale, shown):
     save(tmp_path / "a.png", png([[[0, 0, 0]]]))
@@ -278,6 +289,32 @@ def test_a_fully_transparent_dae_material_is_left_out(tmp_path, mode, color, sca
         "</visual_scene>", '<node><instance_geometry url="#g"/></node></visual_scene>'
     )
     assert len(load_model(save(tmp_path / "a.dae", text)).faces) == shown
+
+
+@pytest.mark.parametrize(("opacity", "shown"), [(0, 1), (1, 2)])
+def test_an_fbx_material_is_left_out_only_if_its_opacity_is_zero(tmp_path, opacity, shown):
+    save(tmp_path / "a.png", png([[[0, 0, 0]]]))
+    clear = f"""::m", "" {{\nProperties70: {{\nP: "TransparencyFactor", "Number", "", "A",1
+        P: "TransparentColor", "Color", "", "A",1,1,1
+        P: "Opacity", "double", "Number", "",{opacity}\n}}"""
+    text = files.fbx(TRIANGLE, ONE, "a.png").replace('::m", "" {', clear)
+    plain = 'Material: 7, "Material::n", "" {\n}\nModel: 6, "Model::plain", "Mesh" {\n}\nModel: 2,'
+    text = text.replace("Model: 2,", plain)
+    text = text.replace('C: "OO",2,0', 'C: "OO",2,0\nC: "OO",6,0\nC: "OO",1,6\nC: "OO",7,6')
+    assert len(load_model(save(tmp_path / "a.fbx", text)).faces) == shown
+
+
+def test_an_fbx_mesh_placed_many_times_takes_each_placings_material(tmp_path):
+    nodes = links = ""
+    for i in range(10, 40):
+        color = f'P: "DiffuseColor", "Color", "", "A",{i / 40},0,0'
+        nodes += f'Material: {i}, "Material::m{i}", "" {{\nProperties70: {{\n{color}\n}}\n}}\n'
+        nodes += f'Model: 1{i}, "Model::n{i}", "Mesh" {{\n}}\n'
+        links += f'C: "OO",1{i},0\nC: "OO",1,1{i}\nC: "OO",{i},1{i}\n'
+    text = files.fbx(TRIANGLE, ONE).replace("Model: 2,", f"{nodes}Model: 2,")
+    text = text.replace('C: "OO",1,2\nC: "OO",2,0', links)
+    reds = face_colors(load_model(save(tmp_path / "a.fbx", text)))[:, 0]
+    assert sorted(reds) == pytest.approx(np.arange(10, 40) / 40)
 
 
 def test_the_children_of_a_hidden_fbx_node_are_left_out(tmp_path):
@@ -338,10 +375,9 @@ def test_a_stray_far_triangle_is_named(tmp_path):
         load_model(with_a_stray(tmp_path, 80))
 
 
-def test_a_small_part_on_a_large_plate_has_no_strays(tmp_path):
+@pytest.mark.parametrize("size", [(9000, 9000, 0), (3000, 30, 0)])
+def test_a_small_part_on_a_large_plate_or_a_long_pole_has_no_strays(tmp_path, size):
     vertices, faces = part()
     both = np.vstack([faces, len(vertices) + np.arange(3)])
-    model = load_model(
-        save(tmp_path / "a.obj", files.obj(np.vstack([vertices, TRIANGLE * 9000]), both))
-    )
-    assert len(model.faces) == len(both)
+    text = files.obj(np.vstack([vertices, TRIANGLE * size]), both)
+    assert len(load_model(save(tmp_path / "a.obj", text)).faces) == len(both)

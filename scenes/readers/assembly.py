@@ -56,9 +56,7 @@ def check_triangles(count: int, path: Path) -> None:
 
 
 def _transformed(uv: np.ndarray, transform: np.ndarray | None) -> np.ndarray:
-    if transform is None or np.array_equal(transform, np.eye(2, 3)):
-        return uv + 0  # as the product would, which leaves no negative zero
-    return uv @ transform[:, :2].T + transform[:, 2]
+    return uv if transform is None else uv @ transform[:, :2].T + transform[:, 2]
 
 
 def _parameter(
@@ -104,13 +102,15 @@ def painted(mesh: Model, finishes: Sequence[Finish], finish_ids: np.ndarray | No
         return replace(mesh, colors=colors, uv=None)
     uv = mesh.uv.astype(np.float32)
     for i, finish in enumerate(finishes):
-        if finish.uv_transform is not None:
+        if np.array_equal(finish.uv_transform, np.eye(2, 3)):  # type: ignore
+            uv[slice(None) if finish_ids is None else ids == i] += 0  # the product leaves no -0
+        elif finish.uv_transform is not None:
             uv[ids == i] = _transformed(uv[ids == i], finish.uv_transform)
     texture_ids = np.array([textures.index(f.texture) if f.texture else -1 for f in finishes])[ids]
     if not np.isfinite(uv).all():
         unmapped = ~np.isfinite(uv).all(axis=(1, 2))
         uv[unmapped], texture_ids[unmapped] = 0, -1
-    colors[texture_ids >= 0] = 1
+    np.copyto(colors, 1, where=(texture_ids >= 0)[:, None, None])
     return replace(mesh, colors=colors, uv=uv, texture_ids=texture_ids, textures=textures)
 
 

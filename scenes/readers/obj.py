@@ -78,7 +78,7 @@ def _distinct(points: np.ndarray, n_points: int, *others: np.ndarray) -> tuple[n
         return (np.cumsum(used) - 1).take(points), np.flatnonzero(used)
     keys = others[-1] if others else 0
     if len(others) == 2:
-        keys = rank(others[1] << 32 | others[0])[0].astype(np.int64)
+        keys = rank((others[1] << 32) + others[0])[0].astype(np.int64)
     places, first = rank(keys << 32 | points)
     order = np.argsort(points[first])
     return np.argsort(order).take(places), points[first[order]]
@@ -93,10 +93,10 @@ def _mesh(
     finish: Finish,
 ) -> Model:
     points, mapping, keys = faces.points[corners], None, ()
-    if len(uv) and finish.needs_uv and faces.uv is not None and faces.normals is not None:
-        mapping = faces.uv[corners]
-        mapping = np.where((mapping >= 0) & (mapping < len(uv)), mapping, len(uv))
-        keys = (mapping, faces.normals[corners]) if finish.texture else ()
+    if len(uv) and finish.needs_uv and faces.uv is not None:
+        mapping = faces.uv[corners] if faces.uv[corners].max() >= 0 else None
+    if finish.texture and mapping is not None and faces.normals is not None:
+        keys = mapping, faces.normals[corners]
     indices, sources = _distinct(points, len(rows), *keys)
     rows = rows.take(sources, axis=0)
     triangles = triangulate(rows[:, :3], indices, np.full(len(indices) // size, size))[0]
@@ -104,9 +104,9 @@ def _mesh(
     if rows.shape[1] > 3:
         colors = rows[:, 3:]
         colors = linear_from_srgb(colors / 255 if (colors > 2).any() else colors)[indices]
-    if mapping is not None and (mapping < len(uv)).any():
-        corner_uv = uv.take(mapping.take(triangles), axis=0, mode="clip")
-        corner_uv[mapping.take(triangles) == len(uv)] = np.nan
+    if mapping is not None:  # an index that leads nowhere finds NaN
+        padded = np.pad(uv.astype(np.float32), [(1, 1), (0, 0)], constant_values=np.nan)
+        corner_uv = padded.take(mapping.take(triangles) + 1, axis=0, mode="clip")
     return painted(Model(rows[:, :3], indices, colors, corner_uv), [finish])
 
 

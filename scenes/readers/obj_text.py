@@ -4,6 +4,8 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,11 @@ from .textures import decoded
 
 _SPACE, _SLASH, _NEWLINE = b" /\n"
 _BLANKS = bytes.maketrans(b"\t\r\0", b" \n ")
-_NO_KEYWORD = bytes.maketrans(b"f/", b"  ")
+_ONLY_NUMBERS = bytes(
+    code if code in b"0123456789+-" else _SPACE if code in b"f/ \n" else ord("?")
+    for code in range(256)
+)
+_BLOCK_LINES, _BLOCK_BYTES = 2**13, 2**20
 
 
 class Faces(NamedTuple):
@@ -26,10 +32,6 @@ class Faces(NamedTuple):
     normals: np.ndarray | None  # (n_corners,) -1 for none
 
 
-def _without_comments(block: bytes) -> bytes:
-    return re.sub(rb"#.*", b"", block) if b"#" in block else block
-
-
 def _word_starts(in_word: np.ndarray) -> np.ndarray:
     """The place just before each run of True."""
     return np.flatnonzero(in_word[1:] > in_word[:-1])
@@ -37,6 +39,47 @@ def _word_starts(in_word: np.ndarray) -> np.ndarray:
 
 def _per_line(places: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return np.diff(np.searchsorted(places, ends), prepend=0)
+
+
+def _rows(block: bytes, widths: tuple[int, int], fill: float) -> np.ndarray:
+    block = block.replace(b",", b".")
+    codes = np.frombuffer(block, np.uint8)
+    counts = _per_line(_word_starts(codes > _SPACE), np.flatnonzero(codes == _NEWLINE))
+    if counts.min() < widths[0]:
+        raise ValueError("a vertex has too few numbers, as if the file were truncated")
+    wide = counts >= widths[1]
+    if wide.all() or not wide.any():
+        return np.loadtxt(io.BytesIO(block), usecols=range(1, widths[int(wide[0])] + 1), ndmin=2)
+    rows, texts = np.full((len(counts), widths[1]), fill), block.split(b"\n")
+    for own, width in zip((~wide, wide), widths, strict=True):
+        rows[own, :width] = np.loadtxt(
+            list(compress(texts, own)), usecols=range(1, width + 1), ndmin=2
+        )
+    return rows
+
+
+def _faces(block: bytes) -> tuple[np.ndarray, ...]:
+    """Each face's corners and slashes, and each corner's three indices as written, 0 for none."""
+    text, codes = block.translate(_ONLY_NUMBERS), np.frombuffer(block, np.uint8)
+    starts = _word_starts(np.frombuffer(text, np.uint8) > _SPACE)
+    numbers = np.fromstring(text, np.int64, sep=" ") if len(starts) and b"?" not in text else []
+    if len(numbers) != len(starts):
+        raise ValueError("a face holds something that is not an index")
+    ends, points = np.flatnonzero(codes == _NEWLINE), np.asarray(numbers, np.int64)
+    slashes, uv = np.zeros(len(ends), int), np.broadcast_to(0, len(starts))
+    normals = uv
+    if b"/" in block:
+        slashes = _per_line(np.flatnonzero(codes == _SLASH), ends)
+        firsts = np.flatnonzero(codes.take(starts) != _SLASH)
+        counts = np.diff(firsts, append=len(starts))
+        # The second number of `1//2` is a normal's.
+        has_uv = (counts > 1) & (codes.take(starts.take(firsts + 1, mode="clip") - 1) != _SLASH)
+        uv = has_uv * points.take(firsts + 1, mode="clip")
+        normals = (counts > 2) * points.take(firsts + 2, mode="clip")
+        starts, points = starts.take(firsts), points.take(firsts)
+    if not points.all():
+        raise ValueError("a face names vertex 0, but they count from 1")
+    return _per_line(starts, ends), slashes, points, uv, normals
 
 
 class Statements:
@@ -51,6 +94,7 @@ class Statements:
         if any(blank in data for blank in (b"\t", b"\r", b"\0")):
             data = data.translate(_BLANKS)
         self.last_line = data[data.rfind(b"\n") + 1 :]  # empty unless the file breaks off in it
+        self.lines = cache(self._lines)
         self._split(data)
         if (self._heads[0] == _SPACE).any():
             self._split(re.sub(rb"\n +", b"\n", data.lstrip(b" ")))
@@ -58,10 +102,12 @@ class Statements:
     def _split(self, data: bytes) -> None:
         self._data = data if data.endswith(b"\n") else data + b"\n"
         codes = np.frombuffer(self._data, np.uint8)
-        self._starts = np.r_[0, np.flatnonzero(codes == _NEWLINE) + 1]
+        blocks = range(0, len(codes), _BLOCK_BYTES)
+        starts = (np.flatnonzero(codes[i : i + _BLOCK_BYTES] == _NEWLINE) + (i + 1) for i in blocks)
+        self._starts = np.concatenate([[0], *starts])
         self._heads = [codes.take(self._starts[:-1] + i, mode="clip") for i in range(3)]
 
-    def lines(self, keyword: bytes) -> np.ndarray:
+    def _lines(self, keyword: bytes) -> np.ndarray:
         """The numbers of the lines that begin with `keyword`, as far as three bytes tell."""
         pairs = zip(self._heads, keyword + b" ", strict=False)
         return np.flatnonzero(np.logical_and.reduce([head == code for head, code in pairs]))
@@ -79,56 +125,37 @@ class Statements:
             if text.startswith(keyword):
                 yield line, decoded(text[len(keyword) :].strip())
 
-    def rows(self, keyword: bytes, widths: tuple[int, ...], fill: float) -> np.ndarray:
-        """Each such statement's numbers: as many as the largest of `widths` that it has."""
-        block = _without_comments(self._block(self.lines(keyword))).replace(b",", b".")
-        if not block:
-            return np.empty((0, widths[0]))
-        codes = np.frombuffer(block, np.uint8)
-        counts = _per_line(_word_starts(codes > _SPACE), np.flatnonzero(codes == _NEWLINE))
-        if counts.min() < widths[0]:
-            raise ValueError(f"a `{keyword.decode()}` line has too few numbers, as if truncated")
-        kinds = np.searchsorted(widths, counts, "right") - 1
-        if kinds.min() == kinds.max():
-            return np.loadtxt(io.BytesIO(block), usecols=range(1, widths[kinds[0]] + 1), ndmin=2)
-        rows, texts = np.full((len(counts), widths[-1]), fill), np.array(block.split(b"\n"), object)
-        for kind in np.unique(kinds):
-            own, columns = np.flatnonzero(kinds == kind), range(1, widths[kind] + 1)
-            rows[own, : widths[kind]] = np.loadtxt(texts[own].tolist(), usecols=columns, ndmin=2)
-        return rows
+    def _blocks(self, lines: np.ndarray) -> Iterator[bytes]:
+        """The lines' text without comments, in pieces that fit the processor's cache."""
+        for start in range(0, len(lines), _BLOCK_LINES):
+            block = self._block(lines[start : start + _BLOCK_LINES])
+            yield re.sub(rb"#.*", b"", block) if b"#" in block else block
+
+    def rows(self, keyword: bytes, widths: tuple[int, int], fill: float) -> np.ndarray:
+        """Each such statement's numbers: the larger of `widths` where it has that many."""
+        blocks = [_rows(block, widths, fill) for block in self._blocks(self.lines(keyword))]
+        width = max((block.shape[1] for block in blocks), default=widths[0])
+        padded = (
+            np.pad(b, [(0, 0), (0, width - b.shape[1])], constant_values=fill) for b in blocks
+        )
+        return np.concatenate([np.empty((0, width)), *padded])
 
     def faces(self) -> Faces:
         lines = self.lines(b"f")
-        block = _without_comments(self._block(lines))
-        if block.translate(None, b"f0123456789/-+ \n"):
-            raise ValueError("a face holds something that is not an index")
-        text, codes = block.translate(_NO_KEYWORD), np.frombuffer(block, np.uint8)
-        starts = _word_starts(np.frombuffer(text, np.uint8) > _SPACE)
-        numbers = np.fromstring(text, np.int64, sep=" ") if len(starts) else starts
-        if len(numbers) != len(starts):
-            raise ValueError("a face holds something that is not an index")
-        ends, uv, normals = np.flatnonzero(codes == _NEWLINE), None, None
-        slashes = np.zeros(len(lines), int)
-        if b"/" in block:
-            slashes = _per_line(np.flatnonzero(codes == _SLASH), ends)
-            firsts = np.flatnonzero(codes.take(starts) != _SLASH)
-            counts = np.diff(firsts, append=len(starts))
-            # The second number of `1//2` is a normal's.
-            has_uv = (counts > 1) & (codes.take(starts.take(firsts + 1, mode="clip") - 1) != _SLASH)
-            uv = np.where(has_uv, numbers.take(firsts + 1, mode="clip"), 0)
-            normals = np.where(counts > 2, numbers.take(firsts + 2, mode="clip"), 0)
-            starts, numbers = starts.take(firsts), numbers.take(firsts)
-        sizes = _per_line(starts, ends)
-        if not numbers.all():
-            raise ValueError("a face names vertex 0, but they count from 1")
+        sizes, slashes, points, uv, normals = zip(*map(_faces, self._blocks(lines)), strict=True)
+        sizes, slashes = np.concatenate(sizes), np.concatenate(slashes)
 
-        def from_zero(indices: np.ndarray, keyword: bytes) -> np.ndarray:
+        def from_zero(blocks: tuple[np.ndarray, ...], keyword: bytes) -> np.ndarray:
             """Negative indices count back from where their face stands."""
-            if indices.min(initial=0) >= 0:
-                return indices - 1
-            before = np.searchsorted(self.lines(keyword), lines).repeat(sizes)
-            return np.where(indices < 0, indices + before, indices - 1)
+            indices = np.concatenate(blocks)
+            if indices.min(initial=0) < 0:
+                before = np.searchsorted(self.lines(keyword), lines).repeat(sizes)
+                indices += (indices < 0) * (before + 1)
+            indices -= 1
+            return indices
 
-        if uv is not None and normals is not None:
-            uv, normals = from_zero(uv, b"vt"), from_zero(normals, b"vn")
-        return Faces(lines, sizes, slashes, from_zero(numbers, b"v"), uv, normals)
+        if not slashes.any():
+            return Faces(lines, sizes, slashes, from_zero(points, b"v"), None, None)
+        return Faces(
+            lines, sizes, slashes, *map(from_zero, (points, uv, normals), (b"v", b"vt", b"vn"))
+        )

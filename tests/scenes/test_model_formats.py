@@ -297,3 +297,24 @@ for path in {paths}:
     prepare_surface(load_model(path))
 assert not {{"trimesh", "scipy", "numba", "bpy", "ufbx"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True, timeout=600)
+
+
+RELEASED_DIGESTS = {
+    "part.obj": "a15c11e15853",
+    "part.off": "636154249aff",
+    "binary.ply": "636154249aff",
+    "text.stl": "07fe038971a6",
+    "binary.stl": "07fe038971a6",
+    "part.gltf": "636154249aff",
+    "part.3mf": "fef711ec3a4b",
+    "part.dae": "ce76e7349fbc",
+    "part.fbx": "ce76e7349fbc",
+}
+
+
+@pytest.mark.parametrize("name", RELEASED_DIGESTS)
+def test_a_digest_is_what_version_0_1_gave_so_that_its_datasets_resume(tmp_path, name):
+    vertices = np.array([[9.0, 9, 9], [0, 0, 0], [1, 0, 0], [0, 2, 0], [0, 0, 4]])
+    faces = np.array([[4, 2, 3], [1, 3, 2], [1, 2, 4], [1, 4, 3]])
+    model = load_model(save(tmp_path / name, WRITERS[name](vertices, faces)))
+    assert model.digest.startswith(RELEASED_DIGESTS[name])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import EigenposeError
-from ..core.limits import MAX_IMAGES, check_limit
+from ..core.limits import MAX_IMAGES, MAX_VIEWS_IN_A_TURN, check_limit
 from .rotations import angles_from_rotation, object_from_grid, rotation_from_angles
 
 RING_COLATITUDE_DEG = 60.0
@@ -186,6 +186,13 @@ def grid_size(spec: str) -> int:
     return _KINDS[kind][1](order)
 
 
+def check_grid(spec: str) -> None:
+    """Refuse a grid that is past a limit, without building it."""
+    check_limit(f"views in {spec}", grid_size(spec), MAX_IMAGES)
+    if grid_kind(spec) in ("ring", "roll"):
+        check_limit(f"views in one turn ({spec})", grid_size(spec), MAX_VIEWS_IN_A_TURN)
+
+
 def grid_kind(spec: str) -> str:
     return _split(spec)[0]
 
@@ -201,8 +208,8 @@ def parse_grid(
     Only `random` uses `seed`, and the ranges that limit its views.
     """
     kind, order, colatitude_deg = _split(spec)
+    check_grid(spec)
     size = grid_size(spec)
-    check_limit(f"views in {spec}", size, MAX_IMAGES)
     nodes = _KINDS[kind][0](
         _Request(order, np.radians(colatitude_deg), seed, elevation_deg, roll_deg)
     )

@@ -11,7 +11,7 @@ import numpy as np
 from ..core import EigenposeError, Lens, Rigid
 from ..core.limits import MAX_IMAGES, MAX_SAMPLES, MAX_VIEW_VALUES, check_limit
 from .camera import Camera, check_in_view
-from .grids import Grid, between, grid_kind, grid_size, listed_grid, parse_grid
+from .grids import Grid, between, check_grid, grid_kind, grid_size, listed_grid, parse_grid
 from .lights import Lighting, images_per_view, parse_lights
 from .material import Material
 from .model import Model
@@ -66,6 +66,7 @@ class Scene:
         check_limit("samples a pixel", self.samples, MAX_SAMPLES)
         what = f"images ({self.views} under {self.lights})"
         check_limit(what, self.n_views * self.image_shape[0], MAX_IMAGES)
+        check_grid(self.views)
         what = "values in one view (lights x pixels x channels)"
         check_limit(what, math.prod(self.image_shape), MAX_VIEW_VALUES)
         if unknown := set(self.passes) - set(PASSES):

@@ -12,7 +12,6 @@ from ...core.color import DEFAULT_COLOR, linear_from_srgb
 from ...core.references import reference_to
 from ...scenes import Model
 from .contents import VIEWS_FORMAT, Contents, Streamed, Whole
-from .contents import chunk_slices as chunk_slices
 
 AXES = {
     "images": ("view", "light", "y", "x", "channel"),

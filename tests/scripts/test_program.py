@@ -74,18 +74,25 @@ def test_run_refuses_a_bad_build_before_it_renders(cli, tmp_path, words):
 
 
 @pytest.mark.parametrize("command", ["render", "run"])
-@pytest.mark.parametrize("option", ["--views", "--lights"])
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("--views ring:10000000", "in one turn"),
+        ("--views random:10000000", "GB free"),
+        ("--views ring:1 --lights ring:10000000", "values in one view"),
+    ],
+)
 def test_ten_million_images_that_cannot_fit_are_refused_before_they_are_planned(
-    cli, tmp_path, monkeypatch, command, option
+    cli, tmp_path, monkeypatch, command, option, cause
 ):
     # Room for the images, were there no masks.
     monkeypatch.setattr("shutil.disk_usage", lambda _: type("Usage", (), {"free": 2e10}))
     cli(command, "absent.stl", "-o", tmp_path / "a")  # so that importing is not counted
     tracemalloc.start()
-    refused = cli(command, "sample:bracket", "-o", tmp_path / "a", option, "ring:10000000")
+    refused = cli(command, "sample:bracket", "-o", tmp_path / "a", *option.split())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert refused.status == 1 and peak < 50e6 and not any(tmp_path.iterdir())
+    assert cause in refused.err and peak < 50e6 and not any(tmp_path.iterdir())
 
 
 def test_run_builds_as_its_scene_file_says_unless_a_flag_says_otherwise(cli, tmp_path):

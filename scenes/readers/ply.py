@@ -57,32 +57,33 @@ def _text_tables(header: bytes, body: bytes) -> dict[str, Table]:
     return _tables(PlyData.read(io.BytesIO(header + body)))
 
 
-def _even_binary_tables(layout: PlyData, body: bytes, size: int) -> dict[str, Table]:
-    """Elements whose faces all have `size` corners, which plyfile would read row by row."""
-    tables, start = {}, 0
-    for element in layout:
+def _even_rows(element: Any, byte_order: str, data: memoryview) -> np.ndarray | None:
+    """A binary element whose lists are all of triangles, or all of quads; else None."""
+    for size in (3, 4):
         fields, lengths = [], {}
         for prop in element.properties:
             if isinstance(prop, PlyListProperty):
                 length = lengths[f"{prop.name} length"] = size * (1 + (prop.name == "texcoord"))
-                count_type, value_type = prop.list_dtype(layout.byte_order)
+                count_type, value_type = prop.list_dtype(byte_order)
                 fields += [(f"{prop.name} length", count_type), (prop.name, value_type, (length,))]
             else:
-                fields.append((prop.name, prop.dtype(layout.byte_order)))
-        if element.count:
-            rows = np.frombuffer(body, fields, element.count, start)
-            if any((rows[name] != length).any() for name, length in lengths.items()):
-                raise ValueError("lists differ in length")
-            tables[element.name] = {prop.name: rows[prop.name] for prop in element.properties}
-            start += rows.nbytes
-    return tables
+                fields.append((prop.name, prop.dtype(byte_order)))
+        with suppress(ValueError):  # too few bytes
+            rows = np.frombuffer(data, fields, element.count)
+            if all((rows[name] == length).all() for name, length in lengths.items()):
+                return rows
+    return None
 
 
 def _binary_tables(header: bytes, body: bytes) -> dict[str, Table]:
-    for size in (3, 4):
-        with suppress(ValueError):
-            return _even_binary_tables(_layout(header), body, size)
-    return _tables(PlyData.read(io.BytesIO(header + body)))
+    layout, tables, data = _layout(header), {}, memoryview(body)
+    for i, element in enumerate(elements := [each for each in layout if each.count]):
+        if (rows := _even_rows(element, layout.byte_order, data)) is None:  # row by row, then
+            rest = PlyData(elements[i:], byte_order=layout.byte_order).header
+            return tables | _tables(PlyData.read(io.BytesIO(f"{rest}\n".encode() + data)))
+        tables[element.name] = {prop.name: rows[prop.name] for prop in element.properties}
+        data = data[rows.nbytes :]
+    return tables
 
 
 def _joined(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -66,6 +66,10 @@ def reading(path: Path) -> Iterator[tuple[dict[str, np.ndarray], dict[str, Any]]
     """The file's arrays and facts. Whatever the block misses in them is reported as damage."""
     if not path.exists():
         raise EigenposeError(f"{path} does not exist; `eigenpose build` makes an eigenspace.")
+    if path.is_dir():
+        raise EigenposeError(
+            f"{path} is a folder, not an eigenspace; `eigenpose build` makes one of a dataset."
+        )
     if not is_eigenspace(path):
         raise EigenposeError(f"{path} is not an eigenspace; `eigenpose build` makes one.")
     if not zipfile.is_zipfile(path):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...render import Dataset
-from ...scenes import Symmetries
+from ...scenes import angle_between_deg
 from ..eigenspace import Eigenspace
 from ..pose.search import TrainingPoints
 from .unseen import some
@@ -18,7 +18,6 @@ def errors_against_k(
     queries: Sequence[Dataset],
     ks: Sequence[int] | np.ndarray,
     most: int,
-    symmetries: Symmetries | None = None,
 ) -> np.ndarray:
     """Degrees (k, query), from one pass over about `most` of the images; 180 for another object."""
     points, rotations, names, n_images = [], [], [], sum(map(len, queries))
@@ -46,7 +45,7 @@ def errors_against_k(
             ]
             best = distances.argmin(axis=1)
             found = np.array(each)[best, np.arange(len(best))]
-            angles = (symmetries or Symmetries()).rotation_error_deg(found, rotations[rows])
+            angles = angle_between_deg(found, rotations[rows])
             other = (known[best] != names[rows]) & np.isin(names[rows], known)
             errors.append(np.where(other, 180, angles))
     return np.concatenate(errors).reshape(len(ks), -1)

@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ...core import EigenposeError
 from ...decomposition import Eigenspace, load_eigenspace
 from ...decomposition.build import DatasetLike, as_datasets
 from ...decomposition.pose import Evaluation
 from ...decomposition.studies.trial import Trial, run_trial, training_dataset
 from ...render import Dataset
 from ...render.dataset import as_dataset
+from ...render.generating import GeneratedDataset, is_generated, open_generated
 from . import failure_figures, training_figures
 from .figure import Figure
+from .generated import generated_content
 from .page import REPORT_FILE, Content, write_page
 from .verdict import Verdict, judge
 from .viewer import viewer
@@ -21,7 +24,7 @@ check_report_output = REPORT_FILE.check
 
 
 def write_report(
-    space: Eigenspace | str | Path,
+    space: Eigenspace | GeneratedDataset | str | Path,
     path: str | Path,
     *,
     queries: DatasetLike | Sequence[DatasetLike] = (),
@@ -29,13 +32,20 @@ def write_report(
     dataset: DatasetLike | None = None,
     timings: Mapping[str, float] | None = None,
 ) -> Verdict:
-    """Write the report of an eigenspace, and return its verdict.
+    """Write the report of an eigenspace, or of generated scenes, and return its verdict.
 
     `queries` are unseen views, and `evaluation` their result if there is one dataset and it is
     known. Without them, the test is the best that the training data allows. `dataset` is that
     data, if it is not where the eigenspace remembers it. `timings` are seconds by stage.
     """
     check_report_output(path := Path(path))
+    if isinstance(space, str | Path) and is_generated(space):
+        space = open_generated(space)
+    if isinstance(space, GeneratedDataset):
+        if queries or evaluation or dataset:
+            raise EigenposeError("--queries tests an eigenspace; generated scenes take none.")
+        write_page(content := generated_content(space), path)
+        return content.verdict
     space, given = load_eigenspace(space), None if dataset is None else as_dataset(dataset)
     datasets = [training_dataset(training, given) for training in space.objects]
     tests = [] if queries is None or queries in ((), []) else as_datasets(queries)

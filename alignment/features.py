@@ -32,6 +32,7 @@ class Measures(NamedTuple):
     features: np.ndarray  # (n, n_features)
     visible: np.ndarray  # (n,) the share of the silhouette that looks like the object
     trust: np.ndarray  # (n, surface points): how far each of its aspect's points does
+    trends: np.ndarray  # (n_features,): 1 if a feature speaks for a pose, -1 if against, else 0
 
 
 def measure(
@@ -60,7 +61,24 @@ def measure(
     trust = np.zeros((n, detail.surface), np.float32)
     _tally_all(aspects, evidence, matrices, *detail, table, *sizes, sums, fitted, trust)
     sums, fitted = np.ascontiguousarray(sums.T), fitted.T
-    colored = f32(paint is not None)
+    groups = _features(sums, fitted, detail, paint is not None, bool(len(evidence.depth)))
+    groups = [np.concatenate([each.reshape(-1, n) for each in group]) for group in groups]
+    trends = np.repeat([1, -1, 0], [len(group) for group in groups])
+    features = np.concatenate(groups).T
+    by_color = np.minimum(sums[t.FITS, 0] / (sums[t.SURFACE, 0] + 1) / _USUAL_FIT, 1)
+    # Depth says it better, where there is some.
+    share = (sums[t.HAS_DEPTH, 0] - sums[t.COVERED, 0] + by_color) / (sums[t.HAS_DEPTH, 0] + 1)
+    return Measures(features, np.minimum(share * fitted[t.N_FITTED], 1), trust, trends)
+
+
+def _features(
+    sums: np.ndarray, fitted: np.ndarray, detail: Detail, colored: bool, depth: bool
+) -> tuple[list[np.ndarray], ...]:
+    """Those that speak for a pose, those that speak against it, and those that may do either.
+
+    Most come twice: for the whole silhouette, and for its best half.
+    """
+    painted, (in_frame, pixels, *shape) = f32(colored), fitted[t.N_FITTED :]
 
     def means(weight: int, *fields: int, prior: float = 1.0) -> np.ndarray:
         return sums[list(fields)] / (sums[weight] + f32(prior))
@@ -69,49 +87,51 @@ def measure(
         floor = f32(0.01) * sums[t.PAIRS] + 1
         return sums[both] / np.sqrt((sums[first] + floor) * (sums[second] + floor))
 
-    pooled = [
-        *means(t.OUTLINE, *range(t.EDGE, t.PAINT_FALL), t.NO_EDGE),
-        *colored * means(t.OUTLINE, t.PAINT_FALL, t.PAINT_LEAK),
-        *means(t.RARE, *range(t.RARE_EDGE, t.INNER)),
-        *means(t.INNER, *range(t.INNER_EDGE, t.SURFACE), prior=0.1),
-        *means(t.SURFACE, t.FITS, t.SAME_HUE, t.SAME_LIGHT, t.OWN),
-        *colored * means(t.SURFACE, t.PAINT, t.PAINT_HUE),
-        *means(t.SMOOTH, t.MARKED),
+    inner = np.sqrt(sums[t.INNER])
+    rising = [
+        means(t.OUTLINE, t.EDGE, t.AGREEMENT, t.FALL, t.CLEAN, t.INSIDE, t.CONTRAST),
+        means(t.RARE, t.RARE_EDGE, t.RARE_AGREEMENT, t.RARE_CLEAN),
+        means(t.INNER, t.INNER_EDGE, t.INNER_AGREEMENT, prior=0.1),
+        means(t.SURFACE, t.FITS, t.SAME_HUE, t.SAME_LIGHT, t.OWN),
+        painted * means(t.OUTLINE, t.PAINT_FALL),
+        painted * (means(t.SURFACE, t.PAINT, t.PAINT_HUE) - f32(0.5)),
         # How much evidence there is matters as well as how good it is.
-        np.sqrt(sums[t.INNER])
-        * (sums[t.INNER_EDGE] - sums[t.INNER_BESIDE])
-        / (sums[t.INNER] + 0.1),
-        np.sqrt(sums[t.INNER]),
-        sums[t.RARE_CLEAN] * np.sqrt(fitted[-1] / detail.outline / (sums[t.RARE] + 1)),
-        sums[t.OUTLINE] / detail.outline,
+        inner * (sums[t.INNER_EDGE] - sums[t.INNER_BESIDE]) / (sums[t.INNER] + f32(0.1)),
+        sums[t.RARE_CLEAN] * np.sqrt(shape[-1] / detail.outline / (sums[t.RARE] + 1)),
+        fitted[t.EXPLAINED],
+        in_frame,
+    ]
+    falling = [
+        means(t.OUTLINE, t.EDGE_BESIDE, t.LEAK, t.FAR_OUTSIDE, t.CROSSING, t.NO_EDGE),
+        means(t.RARE, t.RARE_LEAK),
+        means(t.INNER, t.INNER_BESIDE, prior=0.1),
+        means(t.SMOOTH, t.MARKED),
+        painted * (means(t.OUTLINE, t.PAINT_LEAK) - f32(0.2)),
+        painted * (fitted[t.CAST] + 4),
+        painted * (np.abs(fitted[t.EXPOSURE] + f32(0.2)) - f32(0.3)),
+        painted * (np.abs(fitted[t.PALER]) - f32(0.2)),
+    ]
+    either = [
+        inner,
+        fitted[[t.DIRECTED, t.BACKLIT]],
+        np.log(np.stack([pixels, *shape]) + f32(1e-3)),
+        np.full_like(pixels, painted),
     ]
     if detail.surface > N_SURFACE // 2:  # with fewer points, hardly any are neighbours
-        pooled += [
-            *means(t.PAIRS, t.UNEXPLAINED, t.HUE_UNEXPLAINED, t.SEEN_SEEN, t.SEEN_LIT, t.LIT_LIT),
+        rising += [
+            means(t.PAIRS, t.SEEN_LIT),
             correlation(t.SEEN_LIT, t.SEEN_SEEN, t.LIT_LIT),
             correlation(t.SEEN_OPEN, t.SEEN_SEEN, t.OPEN_OPEN),
             correlation(t.SEEN_ALBEDO, t.SEEN_SEEN, t.ALBEDO_ALBEDO),
             correlation(t.HUE_MODEL, t.HUE_HUE, t.MODEL_MODEL),
-            np.sqrt(means(t.PAIRS, t.ALBEDO_ALBEDO)[0]),
         ]
-    if len(evidence.depth):
-        pooled += [
-            *means(t.OUTLINE_DEPTH, t.BEHIND, t.LEVEL),
-            *means(t.HAS_DEPTH, *range(t.AT_DEPTH, t.SMOOTH)),
-            *means(t.SURFACE, t.HAS_DEPTH),
-        ]
-    whole = [
-        *fitted[[t.EXPLAINED, t.DIRECTED, t.BACKLIT]],
-        *colored * fitted[[t.EXPOSURE, t.CAST, t.PALER]],
-        colored * np.abs(fitted[t.EXPOSURE] + f32(0.2)),
-        np.full(n, colored),
-        *np.log(fitted[t.N_FITTED + 1 :] + f32(1e-3)),
-    ]
-    features = np.concatenate([*pooled, np.stack(whole)]).T
-    by_color = np.minimum(sums[t.FITS, 0] / (sums[t.SURFACE, 0] + 1) / _USUAL_FIT, 1)
-    # Depth says it better, where there is some.
-    share = (sums[t.HAS_DEPTH, 0] - sums[t.COVERED, 0] + by_color) / (sums[t.HAS_DEPTH, 0] + 1)
-    return Measures(features, np.minimum(share * fitted[t.N_FITTED], 1), trust)
+        falling.append(means(t.PAIRS, t.UNEXPLAINED, t.HUE_UNEXPLAINED))
+        either += [means(t.PAIRS, t.SEEN_SEEN, t.LIT_LIT), np.sqrt(means(t.PAIRS, t.ALBEDO_ALBEDO))]
+    if depth:
+        rising += [means(t.OUTLINE_DEPTH, t.BEHIND), means(t.HAS_DEPTH, t.AT_DEPTH, t.NEAR_DEPTH)]
+        falling += [means(t.OUTLINE_DEPTH, t.LEVEL), means(t.HAS_DEPTH, t.SEEN_THROUGH)]
+        either += [means(t.HAS_DEPTH, t.COVERED), means(t.SURFACE, t.HAS_DEPTH)]
+    return rising, falling, either
 
 
 @fast

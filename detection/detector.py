@@ -124,7 +124,7 @@ class Detector:
         capture = load_capture(
             image, camera, mask=mask, depth=depth, depth_scale=depth_scale, cropped=cropped
         )
-        lens = self._checked_lens(capture)
+        lens = self.checked_lens(capture)
         if capture.depth is not None and not capture.depth.any():
             capture = replace(capture, depth=None)
         with one_blas_thread():
@@ -150,7 +150,7 @@ class Detector:
         self, path: str | Path, capture: Capture, detections: Sequence[Detection]
     ) -> None:
         """Write the photograph as a PNG, with each detection's outline, name and axes on it."""
-        save_picture(path, capture.srgb, self._markers(self._checked_lens(capture), detections))
+        save_picture(path, capture.srgb, self._markers(self.checked_lens(capture), detections))
 
     def _markers(self, lens: Lens, detections: Sequence[Detection]) -> list[Marker]:
         models = {each.model.name: each.model for each in self.targets}
@@ -178,7 +178,7 @@ class Detector:
         check_limit("instances of a model", int(counts.max()), MAX_COUNT)
         return np.broadcast_to(counts, len(self.targets)).tolist()
 
-    def _checked_lens(self, capture: Capture) -> Lens:
+    def checked_lens(self, capture: Capture) -> Lens:
         if capture.lens is None or capture.lens.orthographic:
             raise EigenposeError(
                 "Detection needs the perspective camera that took the image; give a calibration "

@@ -29,6 +29,13 @@ _FINISHING = [
 ]
 
 
+def paint_table(target: Prepared, photo: Photo) -> np.ndarray | None:
+    """The chance that each label is one of the model's colours, if it has any."""
+    if target.albedos is None:
+        return None
+    return photo.palette.chances_of_paint(target.albedos, photo.label_counts)
+
+
 def rough_poses(
     targets: Sequence[Prepared],
     photo: Photo,
@@ -36,12 +43,7 @@ def rough_poses(
     networks: Sequence[Mapping[str, Network]],
 ) -> Iterator[tuple[Sifter, Pool]]:
     """For each model that fits anywhere, its roughly refined poses, and what takes them further."""
-    paints = [
-        None
-        if each.albedos is None
-        else photo.palette.chances_of_paint(each.albedos, photo.label_counts)
-        for each in targets
-    ]
+    paints = [paint_table(target, photo) for target in targets]
     tables, owners, survey = sow(photo, paints, hint)
     windows = take_windows(photo.evidence, tables, survey)
     if len(windows.span) < _LEAST_WINDOWS:

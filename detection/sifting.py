@@ -129,7 +129,7 @@ class Sifter:
                 table_of_pose=table[some],
                 radius=radius,
             )
-            features, visible, _ = self.measure(moved, QUICK if quick else FULL)
+            features, visible, *_ = self.measure(moved, QUICK if quick else FULL)
             return Pool(
                 moved, table[some], network(features) + self._prior(moved), visible, features
             )

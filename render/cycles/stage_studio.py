@@ -18,6 +18,7 @@ from .staged import Part, StageSetup
 _GLASS_INDEX = 1.5
 _CONVERGED_SAMPLES = 256  # from here on, a picture is not denoised
 _BRIGHTEST_BOUNCE = 30.0  # clamps the rare paths that would leave specks
+_MARGIN = 6  # pixels drawn round the frame, since the denoiser spoils its outermost ones
 _CLIP = 1e-4, 1e6
 
 
@@ -47,11 +48,12 @@ class StageStudio:
         scene.cycles.samples = samples
         scene.cycles.use_denoising = _cycles.with_openimagedenoise and samples < _CONVERGED_SAMPLES
         set_bounces(scene, self._bounces, through_glass=any(each.glass for each in setup.instances))
+        lens = lens.cropped(-_MARGIN, -_MARGIN, *np.add(lens.shape[::-1], 2 * _MARGIN).tolist())
         for pose in camera_from_stage:
             window = frame_window(lens, pose, None)
             aim(scene, lens, window, pose, np.eye(4))
             scene.camera.data.clip_start, scene.camera.data.clip_end = _CLIP
-            images.append(expose(scene, window)[: lens.height, : lens.width, :3].clip(0))
+            images.append(expose(scene, window)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN, :3].clip(0))
         return images
 
     def _build(self, setup: StageSetup) -> None:

@@ -121,10 +121,11 @@ def light_stage(
 
     # Equal stretches of the tour, by a mix of power and area, become the soft lights.
     power = radiance * areas[..., None]
-    bright = power @ LUMINANCE + 1e-12 * areas * (power.max() or 1)
-    even, bright = areas * emphasis, bright * emphasis
-    weight = TUNING.even_share * even / even.sum() + (1 - TUNING.even_share) * bright / bright.sum()
-    columns = np.dstack([weight, power, areas, directions * bright[..., None]]).reshape(-1, 8)
+    even, bright = areas * emphasis, power @ LUMINANCE * emphasis
+    even, bright = even / even.sum(), bright / (bright.sum() or 1)
+    weight = TUNING.even_share * even + (1 - TUNING.even_share) * bright
+    pull = directions * (bright + 1e-6 * even)[..., None]  # a dark stretch needs a direction too
+    columns = np.dstack([weight, power, areas, pull]).reshape(-1, 8)
     sums = np.vstack([np.zeros(8), columns.take(_tour(), axis=0).cumsum(axis=0)]).T
     cuts = np.linspace(0, sums[0, -1], PHASES * LIGHTS_A_PHASE + 1)
     parts = np.diff([np.interp(cuts, sums[0], each) for each in sums[1:]]).T

@@ -164,7 +164,7 @@ def load(stage, material):
     return mi.load_dict(parts)
 
 
-def shade(world, lens, camera_from_world, samples):
+def shade(world, lens, camera_from_world, samples, first_seed=0):
     """Linear radiance (y, x, 3), through a lens with square pixels and no distortion."""
     pose = camera_from_world.inverse().as_matrix() @ np.diag([-1, -1, 1, 1])
     at_once, distance = min(samples, _SAMPLES_AT_ONCE), float(np.linalg.norm(pose[:3, 3]))
@@ -180,5 +180,5 @@ def shade(world, lens, camera_from_world, samples):
         "film": film | {"rfilter": {"type": "box"}},
         "sampler": {"type": "multijitter", "sample_count": at_once},
     }
-    sensor, rounds = mi.load_dict(sensor), range(samples // at_once)
+    sensor, rounds = mi.load_dict(sensor), range(first_seed, first_seed + samples // at_once)
     return np.mean([np.array(mi.render(world, sensor=sensor, seed=n)) for n in rounds], axis=0)

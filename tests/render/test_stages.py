@@ -51,19 +51,15 @@ def floor_of(srgb, roughness=0.5):
 
 
 def lamp(towards, radius, power):
-    """A map with one round lamp, whose direction is also returned. White paper shows `power`."""
+    """A map with one round lamp. White paper that faces it shows `power`."""
     directions, areas = texels(128)
     inside = directions @ towards > np.cos(radius) * np.linalg.norm(towards)
-    middle = areas[inside] @ directions[inside]
-    radiance = inside[..., None] * np.array(power) / areas[inside].sum()
-    return radiance.astype(np.float32), middle / np.linalg.norm(middle)
+    return np.float32(inside[..., None] * np.array(power) / areas[inside].sum())
 
 
 def still_life(lens=LENS):
     sky = 0.25 * resampled(np.random.default_rng(0).uniform(0.5, 1.5, (4, 8, 3)), 128)
-    sky += (
-        lamp((1, -0.4, 1), 0.025, (0.5, 0.4, 0.3))[0] + lamp((-1, -1, 1), 0.3, (0.2, 0.3, 0.5))[0]
-    )
+    sky += lamp((1, -0.4, 1), 0.025, (0.5, 0.4, 0.3)) + lamp((-1, -1, 1), 0.3, (0.2, 0.3, 0.5))
     instances = (
         at(BALL, (0.9, 0.6, 0.6), scale=0.6, color=(0.9, 0.6, 0.3), roughness=0.3, metalness=1),
         at(RING, (-0.7, -0.3, 0.6), (0.5, 0.2, 0), color=(0.1, 0.5, 0.2), roughness=0.15),
@@ -154,7 +150,7 @@ def test_a_white_ball_vanishes_in_a_white_furnace(name, roughness):
     stage = Stage((ball,), None, 0.7 * EVEN, LENS, looking((0, -3, 1)))
     ((radiance, labels),) = pictures(stage, name, bounces=0)
     assert radiance[labels.instances == 1].mean() == pytest.approx(0.7, rel=0.01)
-    assert np.abs(radiance / 0.7 - 1).max() < 0.06
+    assert np.abs(radiance / 0.7 - 1).max() < (0.002 if name == "direct" else 0.1)  # with noise
 
 
 def test_with_indirect_light_a_white_still_life_vanishes_too():
@@ -179,24 +175,23 @@ def test_a_ball_darkens_the_floor_by_its_form_factor():
     seen = binary_erosion((labels.instances == 0) & (labels.depth > 0)) & (expected < 0.95)
     error = (radiance[..., 1] - expected)[seen]
     assert expected[seen].min() < 0.15
-    assert np.sqrt(np.mean(error**2)) < 0.025 and np.abs(error).max() < 0.08
+    assert np.sqrt(np.mean(error**2)) < 0.015 and np.abs(error).max() < 0.12
 
 
-@pytest.mark.parametrize(("radius", "soft"), [(0.02, False), (0.25, True)])
-def test_a_lamp_casts_a_shadow_as_soft_as_it_is_wide(radius, soft):
-    sky, towards = lamp((0.9, 0.3, 1), radius, (1, 0.5, 0.25))
+@pytest.mark.parametrize("radius", [0.015, 0.08, 0.25], ids=["sun", "bulb", "window"])
+def test_a_lamp_casts_a_shadow_as_soft_as_it_is_wide(radius):
+    sky = lamp((0.9, 0.3, 1), radius, (1, 0.5, 0.25))
     ball, lens = at(BALL, (1.5, 0.5, 1.7), scale=0.7), Lens.centered(160, 120, 200)
-    stage = Stage((ball,), floor_of([255] * 3), sky, lens, looking((-2, -3, 5), target=(0, 0, 0)))
+    camera = looking((-2, -3, 5), target=(0, 0, 0))
+    stage = Stage((ball,), floor_of([255] * 3, 1), sky, lens, camera)
     ((radiance, labels),) = pictures(stage, bounces=0)
-    miss = np.linalg.norm(np.cross(floor_places(stage) - (1.5, 0.5, 1.7), towards), axis=2) - 0.7
-    lit, floor = (
-        radiance / (towards[2] * np.array([1, 0.5, 0.25])),
-        binary_erosion(labels.instances == 0),
-    )
-    reach = 2.5 * radius + 0.03
-    assert lit[floor & (miss < -reach)].max() < 0.02
-    np.testing.assert_allclose(lit[floor & (miss > 1.4 * reach)], 1, atol=0.06)
-    assert (0.15 < np.median(lit[floor & (np.abs(miss + 0.12) < 0.03)]) < 0.45) == soft
+    towards, areas = (each[sky[..., 0] > 0] for each in texels(128))
+    apart = floor_places(stage) - (1.5, 0.5, 1.7)
+    clear = (apart**2).sum(axis=2, keepdims=True) - (apart @ towards.T) ** 2 > 0.7**2
+    expected = clear @ (areas[:, None] * towards[:, 2:] * sky[sky[..., 0] > 0])
+    seen = binary_erosion(labels.instances == 0)
+    assert expected[seen].min() == 0
+    assert np.linalg.norm((radiance - expected)[seen]) < 0.04 * np.linalg.norm(expected[seen])
 
 
 @pytest.mark.parametrize("name", ENGINES)
@@ -211,7 +206,7 @@ def test_faces_keep_their_own_metalness_unless_the_instance_has_one(name):
         metalness=Parameter(np.float32([1, np.nan])),
     )
     instances = at(model, (-1.1, 0, 0)), at(model, (1.1, 0, 0), metalness=1, roughness=0.04)
-    overhead = lamp((0, 0, 1), 0.3, (1, 1, 1))[0]  # a mirror seen from the side shows none of it
+    overhead = lamp((0, 0, 1), 0.3, (1, 1, 1))  # a mirror seen from the side shows none of it
     stage = Stage(instances, None, overhead, LENS, looking((0, -4, 4)))
     ((radiance, _),) = pictures(stage, name, bounces=0)
     places = np.array([[-0.6, -0.5, 0], [-1.6, 0.5, 0], [0.6, 0.5, 0]])

@@ -5,11 +5,12 @@ shows its power.
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....core.color import LUMINANCE
+from ....core.compiling import f32, inline
 from .tuning import TUNING
 
 ROWS = 128  # of the map that lights are drawn from
@@ -27,7 +28,7 @@ class Lights(NamedTuple):
 class Lighting(NamedTuple):
     lamps: Lights
     soft: Lights  # phase by phase
-    blocked: np.ndarray  # (n_soft, 3): what an object in a soft light's way sends in its place
+    mean_radiance: np.ndarray  # (3,), over all directions
     radiance: np.ndarray  # (ROWS, 2 ROWS, 3): the map without its lamps, and with the floor's light
 
 
@@ -100,23 +101,21 @@ def _take_lamps(radiance: np.ndarray) -> Lights:
     return Lights(towards / np.linalg.norm(towards, axis=1, keepdims=True), power)
 
 
-def _rebounding(color: np.ndarray, openness: float) -> np.ndarray:
-    """The share of the open sky's light that a surface returns, among others like it."""
-    color = color.clip(0, 1)
-    return color * openness / (1 - color * (1 - openness))
+@inline
+def rebounding(color: Any, openness: Any) -> Any:
+    """The share of the sky's light that a surface returns, if it sees others like it besides."""
+    return color * openness / (f32(1) - color * (f32(1) - openness))
 
 
-def light_stage(
-    environment: np.ndarray, floor_color: np.ndarray | None, object_color: np.ndarray
-) -> Lighting:
-    """The two colours are means, for an estimate of indirect light: black leaves it out."""
+def light_stage(environment: np.ndarray, floor_color: np.ndarray | None) -> Lighting:
+    """The floor, if there is one, hides the map's lower half and shines with its mean colour."""
     radiance, (directions, areas) = resampled(environment, ROWS), texels(ROWS)
     sky, ground, emphasis = np.s_[: ROWS // 2], np.s_[ROWS // 2 :], np.ones((ROWS, 1))
     if floor_color is not None:
         falling = np.tensordot(areas[sky] * directions[sky][..., 2], radiance[sky])
-        radiance[ground] = falling * _rebounding(floor_color, TUNING.floor_openness)
+        radiance[ground] = falling * rebounding.py_func(floor_color, TUNING.floor_openness)
         emphasis[ground] = _FLOOR_EMPHASIS * floor_color.any()
-    fill = np.tensordot(areas, radiance) / 4 * _rebounding(object_color, TUNING.object_openness)
+    mean_radiance = np.tensordot(areas, radiance) / 4
     lamps = _take_lamps(radiance)
 
     # Equal stretches of the tour, by a mix of power and area, become the soft lights.
@@ -125,16 +124,12 @@ def light_stage(
     even, bright = even / even.sum(), bright / (bright.sum() or 1)
     weight = TUNING.even_share * even + (1 - TUNING.even_share) * bright
     pull = directions * (bright + 1e-6 * even)[..., None]  # a dark stretch needs a direction too
-    columns = np.dstack([weight, power, areas, pull]).reshape(-1, 8)
-    sums = np.vstack([np.zeros(8), columns.take(_tour(), axis=0).cumsum(axis=0)]).T
+    columns = np.dstack([weight, power, pull]).reshape(-1, 7)
+    sums = np.vstack([np.zeros(7), columns.take(_tour(), axis=0).cumsum(axis=0)]).T
     cuts = np.linspace(0, sums[0, -1], PHASES * LIGHTS_A_PHASE + 1)
     parts = np.diff([np.interp(cuts, sums[0], each) for each in sums[1:]]).T
     # Neighbouring pixels take lights that are far apart within each run of PHASES.
     runs = np.arange(LIGHTS_A_PHASE)
     parts = parts[(runs * PHASES + (np.arange(PHASES)[:, None] + runs) * 4 % PHASES).ravel()]
-    towards, power = (
-        parts[:, 4:] / np.linalg.norm(parts[:, 4:], axis=1, keepdims=True),
-        parts[:, :3],
-    )
-    blocked = np.minimum(fill * parts[:, 3:4], 2 * power)
-    return Lighting(lamps, Lights(towards, power), blocked, radiance)
+    towards = parts[:, 3:] / np.linalg.norm(parts[:, 3:], axis=1, keepdims=True)
+    return Lighting(lamps, Lights(towards, parts[:, :3]), mean_radiance, radiance)

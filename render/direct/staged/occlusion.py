@@ -9,7 +9,7 @@ import numpy as np
 from ....core.color import LUMINANCE
 from ....core.compiling import at, f32, fast, inline
 from ..kernels import BLOCK, load3, store3
-from .lighting import LIGHTS_A_PHASE, Lighting
+from .lighting import LIGHTS_A_PHASE, Lights
 from .shadow_maps import ShadowMaps, light_frame, map_point
 from .stage import FACING, ON_OBJECT, PLACE, SLOPE
 from .tuning import TUNING
@@ -26,11 +26,9 @@ _START, _NORMAL, _MIRROR, _FOCUS, _TEXEL, _DEPTH, _SUM = (
 class Occlusion:
     """One thread's working memory."""
 
-    def __init__(self, lighting: Lighting, maps: ShadowMaps, shape: tuple[int, int]) -> None:
-        power, blocked = lighting.soft.power, lighting.blocked
-        scale = 1 / (power.mean() or 1)
-        columns = [np.column_stack([each, each @ LUMINANCE]) * scale for each in (power, blocked)]
-        self._lights = np.hstack([lighting.soft.directions, *columns]).astype(np.float32)
+    def __init__(self, lights: Lights, maps: ShadowMaps, shape: tuple[int, int]) -> None:
+        power = lights.power / (lights.power.mean() or 1)
+        self._lights = np.column_stack([lights.directions, power, power @ LUMINANCE]).astype(f32)
         self._maps, self._sums = maps, np.empty((2, _SUMS, shape[0] * shape[1]), np.float32)
 
     def shares(self, surfaces: np.ndarray, eye: np.ndarray, pixel_rad: float) -> np.ndarray:
@@ -106,7 +104,7 @@ def _gather(
                 work[at(j + _TEXEL)] = depths[first_texel + texels[j]]
             own = lights[light]
             lx, ly, lz = own[0], own[1], own[2]
-            power, blocked = (own[3], own[4], own[5], own[6]), (own[7], own[8], own[9], own[10])
+            power = own[3], own[4], own[5], own[6]
             for j in range(BLOCK):
                 (nx, ny, nz), (x, y, z) = load3(work, j + _NORMAL), load3(work, j + _MIRROR)
                 n_l = max(nx * lx + ny * ly + nz * lz, f32(0))
@@ -116,7 +114,7 @@ def _gather(
                 lit = work[at(j + _TEXEL)] > work[at(j + _DEPTH)]
                 for k in range(N_SHARES):
                     weight, i = lobe if k == 3 else n_l, j + _SUM + k * BLOCK
-                    work[at(i)] += weight * (power[k] if lit else blocked[k])
+                    work[at(i)] += weight * power[k] if lit else f32(0)
                     work[at(i + N_SHARES * BLOCK)] += weight * power[k]
         for k in range(_SUMS):
             for j in range(size):

@@ -1,11 +1,13 @@
 """Environment maps blurred for every width of reflection, and their look-up by direction."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from ....core.compiling import at, f32, inline
+from ....core.compiling import at, f32, fast, inline
 from ...reflectance import DIELECTRIC_F0, lobes
+from ..shading import facet_reflection
 from .lighting import resampled, texels
 
 ROWS = 64
@@ -30,27 +32,67 @@ def _kernels() -> np.ndarray:
     kernels = []
     for width in [*widths, None]:
         kernel = cosines.clip(0) if width is None else np.exp(((cosines - 1) / width**2).clip(-60))
-        kernel *= areas[:, 0]
-        kernels.append(np.fft.rfft(kernel / kernel.sum(axis=(0, 2), keepdims=True), axis=0).real)
-    return np.ascontiguousarray(kernels, np.float32)
+        kernels.append(_spectrum(kernel * areas[:, 0]))
+    return np.array(kernels)
 
 
-def blurred(radiance: np.ndarray) -> np.ndarray:
-    """The levels (N_WIDTHS + 1, ROWS + 2, 2 ROWS + 2, 3) of a map."""
-    sharp = resampled(radiance, ROWS)
-    spectrum = np.ascontiguousarray(np.fft.rfft(sharp, axis=1).swapaxes(0, 1), np.complex64)
-    spectra = (_kernels() @ spectrum.view(np.float32)).view(np.complex64)
-    levels = np.fft.irfft(spectra, axis=1).swapaxes(1, 2).clip(0)
-    return bordered(np.concatenate([sharp[None], levels]))
+def _spectrum(kernel: np.ndarray) -> np.ndarray:
+    """Of a blur (column in, row out, row in), scaled to leave an even map as it is."""
+    spectrum = np.fft.rfft(kernel / kernel.sum(axis=(0, 2), keepdims=True), axis=0)
+    return np.ascontiguousarray(spectrum.real, np.float32)
+
+
+class Reflections(NamedTuple):
+    maps: np.ndarray  # (N_WIDTHS + 1, ROWS + 2, 2 ROWS + 2, 3)
+    table: np.ndarray  # `Lobes` of plain facets and of a metal's, with a level of `maps` for width
+
+
+def _convolved(kernels: np.ndarray, radiance: np.ndarray) -> np.ndarray:
+    spectrum = np.ascontiguousarray(np.fft.rfft(radiance, axis=1).swapaxes(0, 1), np.complex64)
+    spectra = (kernels @ spectrum.view(np.float32)).view(np.complex64)
+    return np.fft.irfft(spectra, axis=-3).swapaxes(-3, -2).clip(0)
 
 
 @cache
-def lobe_table() -> np.ndarray:
-    """The `Lobes` of plain facets and of a metal's, with the width as a level of `blurred`."""
+def _lobe_table() -> np.ndarray:
     table = np.array([np.dstack(lobes(f0)) for f0 in (DIELECTRIC_F0, 1.0)], np.float32)
     level = np.log(table[..., -1] / _LEAST_WIDTH_RAD) / np.log(_WIDTH_STEP)
     table[..., -1] = level.clip(0, N_WIDTHS - 1.001)
     return table
+
+
+def blur(radiance: np.ndarray, floor_roughness: float) -> tuple[Reflections, Reflections]:
+    """What the objects reflect of a map, and what the floor does.
+
+    An object's lobe is taken to be round. The floor has one normal and one roughness, so its true
+    lobe is applied for every direction of view, and looked up by that direction.
+    """
+    sharp = resampled(radiance, ROWS)
+    maps = bordered(np.concatenate([sharp[None], _convolved(_kernels(), sharp)]))
+    (directions, areas), sky = texels(ROWS), slice(ROWS // 2)
+    kernel = _floor_lobes(directions[sky].astype(np.float32), f32(floor_roughness))
+    seen = _convolved(_spectrum(kernel * areas[sky, 0]), sharp[sky])
+    floor_maps, table = maps.copy(), _lobe_table().copy()
+    floor_maps[0], table[..., 2:] = bordered(np.concatenate([seen, seen[::-1]])), (0, 1, 0)
+    return Reflections(maps, _lobe_table()), Reflections(floor_maps, table)
+
+
+@fast
+def _floor_lobes(sky: np.ndarray, roughness: float) -> np.ndarray:
+    """How strongly the floor reflects (column of the light, row of the view, row of the light)."""
+    n_rows, n_columns = sky.shape[:2]
+    kernel, sharpness = np.empty((n_columns, n_rows, n_rows)), f32(1) / (roughness * roughness)
+    for column in range(n_columns):
+        for i in range(n_rows):
+            for j in range(n_rows):
+                n_v, n_l = sky[i, 0, 2], sky[j, column, 2]
+                v_l = (
+                    sky[i, 0, 0] * sky[j, column, 0] + sky[i, 0, 1] * sky[j, column, 1] + n_v * n_l
+                )
+                facets, masking, grazing, _ = facet_reflection(n_l, n_v, v_l, sharpness)
+                fresnel = DIELECTRIC_F0 + (1 - DIELECTRIC_F0) * grazing**5
+                kernel[column, i, j] = facets * masking * fresnel
+    return kernel
 
 
 @inline

@@ -11,7 +11,7 @@ from ..textures import mean_colors, pack_textures
 from .backdrop import list_backdrop
 from .lighting import light_stage
 from .occlusion import Occlusion
-from .panoramas import blurred, bordered, lobe_table
+from .panoramas import blur, bordered
 from .shadow_maps import draw_shadow_maps
 from .stage import PackedStage, Sight, corner_rays
 from .surfaces import shade_points
@@ -34,10 +34,16 @@ class Shader:
             for model, each in zip(packed.models, stage.instances, strict=True)
         ]
         floor_color = indirect * mean_colors(self._floor)[0] if stage.floor else None
-        lighting = light_stage(
-            stage.environment, floor_color, indirect * np.mean(colors or [(0, 0, 0)], axis=0)
+        lighting = light_stage(stage.environment, floor_color)
+        self._floor_roughness = clip_roughness(stage.floor.roughness if stage.floor else 1)
+        around = indirect * lighting.mean_radiance, np.clip(np.mean(colors or [(0, 0, 0)], 0), 0, 1)
+        self._on_objects, self._on_floor = (
+            (*reflections, np.float32([*around, (own,) * 3]))
+            for reflections, own in zip(
+                blur(lighting.radiance, self._floor_roughness), (TUNING.own_shade, 0), strict=True
+            )
         )
-        self._sky, self._maps = bordered(stage.environment[None]), blurred(lighting.radiance)
+        self._sky = bordered(stage.environment[None])
         self._lamps = np.hstack(lighting.lamps).astype(np.float32)
 
         pixel = self._pixel_side()
@@ -45,7 +51,7 @@ class Shader:
         sharp = max(TUNING.sharp_texel * pixel, 2 / TUNING.most_sharp_texels)
         self._shadows = draw_shadow_maps(packed, lighting.lamps.directions, sharp)
         soft_shadows = draw_shadow_maps(packed, lighting.soft.directions, soft)
-        self._occlusion = Occlusion(lighting, soft_shadows, lens.shape)
+        self._occlusion = Occlusion(lighting.soft, soft_shadows, lens.shape)
 
         rows = max(_BAND_SAMPLES // (lens.width * samples), 1)
         self._bands = [
@@ -69,7 +75,7 @@ class Shader:
         eye, image = pose.translation.astype(np.float32), np.zeros((*lens.shape, 3), np.float32)
         shares = self._occlusion.shares(sight.surfaces, eye, self._pixel_rad)
         surfaces = sight.surfaces.reshape(len(sight.surfaces), -1)
-        scene = eye, f32(self._pixel_rad), surfaces, shares, lobe_table(), self._maps
+        scene = eye, f32(self._pixel_rad), surfaces, shares
         scene += self._lamps, *self._shadows[:3], image
 
         lift = f32(TUNING.sharp_lift * self._shadows.texel)
@@ -80,7 +86,7 @@ class Shader:
             hits = packed.cast(tracer, sight.camera_from_units)
             for points in packed.place(tracer.visible(hits, sight.floor)):
                 pixels = points.pixels + np.uint32(row * lens.width)
-                shade_points(points.fields, pixels, weights, lift, *scene)
+                shade_points(points.fields, pixels, weights, lift, *self._on_objects, *scene)
                 _count_down(missed.reshape(-1), pixels)
         missed /= self._samples
 
@@ -90,7 +96,7 @@ class Shader:
         step = len(pixels) // lens.width
         for row in range(0, lens.height, step):
             count = list_backdrop(rays, row, min(step, lens.height - row), *backdrop)
-            shade_points(fields, pixels[:count], weights, f32(0), *scene)
+            shade_points(fields, pixels[:count], weights, f32(0), *self._on_floor, *scene)
         return image
 
     def _floor_from(self, stage_from_camera: Rigid) -> tuple[float, np.ndarray, float]:
@@ -102,7 +108,7 @@ class Shader:
         place_from_ray = np.array([[height, 0, -x], [0, height, -y], [0, 0, -1]])
         uv_from_ray = np.vstack([floor.uv_from_world, (0, 0, 1)]) @ place_from_ray
         uv_from_ray = (uv_from_ray @ stage_from_camera.rotation).astype(np.float32)
-        return f32(height / packed.radius), uv_from_ray, f32(clip_roughness(floor.roughness))
+        return f32(height / packed.radius), uv_from_ray, f32(self._floor_roughness)
 
 
 @exact

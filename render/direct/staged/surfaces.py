@@ -17,16 +17,18 @@ from ..kernels import (
     store3,
 )
 from ..shading import facet_reflection
+from .lighting import rebounding
 from .occlusion import N_SHARES, likeness
 from .panoramas import N_WIDTHS, ROWS, look_up, map_place
 from .shadow_maps import light_frame, map_point
 
 _F0 = f32(DIELECTRIC_F0)
+_LEAST_OPENNESS = f32(0.1)  # of what a point sees, however shut in the point itself is
 _LAMP_WIDTH = f32(0.012)  # the slope that a small lamp's own size adds to the roughness
 # The fields of a block's working memory. Light is summed for the matt base, and for the facets in
 # two parts: the one that f0 multiplies, and the rest.
-_VIEW, _N_V, _PER_GAP, _LOBE, _PLACES, _MATT, _PER_F0, _FIXED, _WORK_SIZE = (
-    BLOCK * k for k in (0, 3, 4, 5, 10, 14, 17, 20, 23)
+_VIEW, _N_V, _PER_GAP, _LOBE, _PLACES, _MATT, _PER_F0, _FIXED, _SHARES, _WORK_SIZE = (
+    BLOCK * k for k in (0, 3, 4, 5, 10, 14, 17, 20, 23, 27)
 )
 
 
@@ -78,16 +80,28 @@ def _likest(
 
 
 @inline
-def _soft_light(maps: np.ndarray, shares: np.ndarray, pixel: int, work: np.ndarray, j: int) -> None:
+def _look_around(maps: np.ndarray, work: np.ndarray, j: int) -> None:
+    """The soft light on the matt base and on the facets, as if nothing stood in its way."""
     r, g, b = look_up(maps, N_WIDTHS, work[at(j + _PLACES)], work[at(j + _PLACES + BLOCK)])
-    store3(work, j + _MATT, r * shares[0, pixel], g * shares[1, pixel], b * shares[2, pixel])
+    store3(work, j + _MATT, r, g, b)
     column, row = work[at(j + _PLACES + 2 * BLOCK)], work[at(j + _PLACES + 3 * BLOCK)]
-    level, share = work[at(j + _LOBE + 4 * BLOCK)], shares[N_SHARES - 1, pixel]
-    sharp, soft = look_up(maps, int(level), column, row), look_up(maps, int(level) + 1, column, row)
+    level = work[at(j + _LOBE + 4 * BLOCK)]
+    sharp, share = look_up(maps, int(level), column, row), level - np.floor(level)
+    soft = look_up(maps, int(level) + 1, column, row) if share > 0 else sharp
     for k in range(3):
-        light = share * (sharp[k] + (level - np.floor(level)) * (soft[k] - sharp[k]))
-        work[at(j + _PER_F0 + k * BLOCK)] = light * work[at(j + _LOBE)]
-        work[at(j + _FIXED + k * BLOCK)] = light * work[at(j + _LOBE + BLOCK)]
+        work[at(j + _FIXED + k * BLOCK)] = sharp[k] + share * (soft[k] - sharp[k])
+
+
+@inline
+def _occlude(radiance: float, color: float, work: np.ndarray, j: int, k: int) -> None:
+    """Where objects hide the soft light, their own comes instead: the less, the more they hide."""
+    i, on_facets = j + k * BLOCK, work[at(j + _SHARES + 3 * BLOCK)]
+    on_base = work[at(i + _SHARES)]
+    instead = radiance * rebounding(color, max(on_base, _LEAST_OPENNESS))
+    work[at(i + _MATT)] = instead + on_base * (work[at(i + _MATT)] - instead)
+    light = instead + on_facets * (work[at(i + _FIXED)] - instead)
+    work[at(i + _PER_F0)] = light * work[at(j + _LOBE)]
+    work[at(i + _FIXED)] = light * work[at(j + _LOBE + BLOCK)]
 
 
 @inline
@@ -136,12 +150,13 @@ def shade_points(
     pixels: np.ndarray,
     weights: np.ndarray,
     lift: float,
+    maps: np.ndarray,
+    table: np.ndarray,
+    indirect: np.ndarray,
     eye: np.ndarray,
     pixel_rad: float,
     surfaces: np.ndarray,
     shares: np.ndarray,
-    table: np.ndarray,
-    maps: np.ndarray,
     lamps: np.ndarray,
     depths: np.ndarray,
     frames: np.ndarray,
@@ -149,6 +164,9 @@ def shade_points(
     image: np.ndarray,
 ) -> None:
     """Add each point's radiance, times its weight, to its pixel of `image` (y, x, 3).
+
+    `indirect` holds the mean radiance round the stage, the objects' mean colour, and the share of
+    what hides a point's sky that has the point's own colour.
 
     Arithmetic and look-ups take turns over a block, so that the arithmetic vectorises.
     """
@@ -165,7 +183,16 @@ def shade_points(
         for j in range(size):
             pixel, per_gap = np.int64(pixels[at(block * BLOCK + j)]), work[at(j + _PER_GAP)]
             pixel = _likest(points, first + j, per_gap, surfaces, width, pixel)
-            _soft_light(maps, shares, at(pixel), work, j)
+            for k in range(N_SHARES):
+                work[at(j + _SHARES + k * BLOCK)] = shares[k, at(pixel)]
+            _look_around(maps, work, j)
+        for k in range(3):
+            radiance, color, own = indirect[0, k], indirect[1, k], indirect[2, k]
+            for j in range(BLOCK):
+                hiding = color + own * (
+                    min(points[at(first + j + COLOR + k * BLOCK)], f32(1)) - color
+                )
+                _occlude(radiance, hiding, work, j, k)
         for lamp in range(len(lamps)):
             frame, own = light_frame(frames, layouts, lamp), lamps[lamp]
             for j in range(BLOCK):

@@ -17,7 +17,7 @@ class Tuning(NamedTuple):
     least_lamp_share: float = 0.03  # of all the light, for a lamp to get a shadow map of its own
     even_share: float = 0.35  # of the soft lights, spread evenly and not by brightness
     floor_openness: float = 0.8  # the share of the sky that the floor near an object sees
-    object_openness: float = 0.55  # and that the side of an object that faces another sees
+    own_shade: float = 0.6  # the share of what hides an object's sky that is the object itself
 
 
 TUNING = Tuning()

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from lxml import etree  # type: ignore
 
-from ...core import EigenposeError
 from .polygons import clip_ears
-from .textures import find_file
+from .textures import find_file, part_file
 
 _NUMERIC = ("float_array", "float", "color", "matrix", "translate", "rotate", "scale", "lookat")
 _Z_UP_FROM = {
@@ -94,10 +93,7 @@ def _include_other_files(root: Any, path: Path, opened: tuple[Path, ...]) -> Non
         name, _, target = use.get("url", "").partition("#")
         if not name:
             continue
-        if not (file := find_file(name, path.parent)):
-            raise EigenposeError(f"{path} keeps a part in {name}; put that file beside it.")
-        if (file := file.resolve()) in opened:
-            raise ValueError(f"{name} is a part of itself")
+        file = part_file(name, path, opened)
         if file not in included:
             prefix = f"file{len(included)}."
             other = _renamed(parse(file, opened), prefix, file.parent)

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...core import EigenposeError
-from .textures import decoded, find_file
+from .textures import decoded, part_file
 
 _END = b"\nENDSEC;\nEND-ISO-10303-21;\n"
 _USAGE = b"NEXT_ASSEMBLY_USAGE_OCCURRENCE"
@@ -181,10 +180,7 @@ def _whole(data: bytes, path: Path, opened: tuple[Path, ...]) -> _Entities:
             continue
         if not entities.bodies[shape].startswith(b"SHAPE_REPRESENTATION"):  # it is here after all
             continue
-        if not (file := find_file(name, path.parent)):
-            raise EigenposeError(f"{path} keeps a part in {name}; put that file beside it.")
-        if (file := file.resolve()) in opened:
-            raise ValueError(f"{name} is a part of itself")
+        file = part_file(name, path, opened)
         if file not in roots:
             part = _whole(file.read_bytes(), file, (*opened, file))
             inner, offset = {ends[1] for _, ends in part.of_type(_USAGE)}, entities.merge(part)

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from ...core import EigenposeWarning
+from ...core import EigenposeError, EigenposeWarning
 from ..model import Channel, Texture, Wrap
 
 # Below the model's folder, or beside it as in a ROS or Gazebo package.
@@ -67,6 +67,15 @@ def find_file(reference: str, folder: Path) -> Path | None:
             if found := _follow(place, route):
                 return found
     return None
+
+
+def part_file(name: str, assembly: Path, opened: tuple[Path, ...]) -> Path:
+    """The file in which `assembly` keeps a part. `opened` are those that have led to this one."""
+    if not (file := find_file(name, assembly.parent)):
+        raise EigenposeError(f"{assembly} keeps a part in {name}; put that file beside it.")
+    if file.resolve() in opened:
+        raise ValueError(f"{name} is a part of itself")
+    return file.resolve()
 
 
 def warn(model: Path, message: str) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +14,7 @@ from ...core.workers import one_blas_thread
 from ...scenes import read_scene_file
 from ...scenes.request import overridden
 from ...scenes.staging import Stager, load_catalog, make_recipe
-from ...scenes.staging.catalog import ModelSource
+from ...scenes.staging.catalog import ModelSource, as_sources
 from ...scenes.staging.recipe import OPTIONS, TABLES
 from ...scenes.staging.stager import STAGING_VERSION
 from ..dataset.contents import SCENES_FORMAT, Contents, Whole, raw_bytes
@@ -76,11 +76,11 @@ def _contents(stager: Stager, engine: StageEngine, path: Path | None) -> Content
 
 
 def _with_scene_files(
-    models: ModelSource | Sequence[ModelSource], given: dict[str, Any]
+    models: ModelSource | Iterable[ModelSource], given: dict[str, Any]
 ) -> tuple[list[ModelSource], dict[str, Any]]:
     """Scene files replaced by their models, and their options under those that are `given`."""
     found, options = [], {}
-    for model in models if isinstance(models, list | tuple) else [models]:
+    for model in as_sources(models):
         if isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".toml":
             named, more = read_scene_file(Path(model), OPTIONS, TABLES)
             found, options = found + named, options | more
@@ -90,7 +90,7 @@ def _with_scene_files(
 
 
 def generate_dataset(
-    models: ModelSource | Sequence[ModelSource],
+    models: ModelSource | Iterable[ModelSource],
     path: str | os.PathLike[str] | None = None,
     *,
     overwrite: bool = False,

@@ -2,14 +2,15 @@
 
 import os
 import re
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ...core import EigenposeError
+from ...core import EigenposeError, EigenposeWarning
 from ...core.image_files import natural_key
 from ..model import Model
 from ..readers import find_models, load_model
@@ -17,6 +18,7 @@ from .recipe import Recipe
 
 ModelSource = Model | str | os.PathLike[str]
 MAX_SIZE_RATIO = 100  # past this, the smaller is a few pixels wherever the larger fits the frame
+_ODD_SIZE_RATIO = 20  # inches beside millimetres are 25 times apart
 _BOP_NAME = re.compile(r"obj_0*([1-9][0-9]{0,8})")
 
 
@@ -31,14 +33,20 @@ class Catalog:
         return float(np.median([model.radius for model in self.classes.values()]))
 
 
-def _files(sources: Sequence[ModelSource]) -> list[Model | Path]:
-    """With each folder's models in its place, and each file once."""
+def as_sources(given: ModelSource | Iterable[ModelSource]) -> list[ModelSource]:
+    return [given] if isinstance(given, Model | str | os.PathLike) else list(given)
+
+
+def _files(sources: Iterable[ModelSource], apart: Path | None = None) -> list[Model | Path]:
+    """With each folder's models in its place, but for its subfolder `apart`; each file once."""
     found: dict[object, Model | Path] = {}
     for source in sources:
         if isinstance(source, Model):
             found[source] = source
             continue
         paths = find_models(Path(source)) if Path(source).is_dir() else [Path(source)]
+        if apart and Path(source).resolve() in apart.resolve().parents:
+            paths = [path for path in paths if not path.resolve().is_relative_to(apart.resolve())]
         if not paths:
             raise EigenposeError(f"{source} holds no model file; name the folder that does.")
         for path in paths:
@@ -83,26 +91,36 @@ def _numbered(models: list[Model]) -> dict[int, Model]:
 
 def _check_sizes(models: list[Model]) -> None:
     small, large = (pick(models, key=lambda model: model.radius) for pick in (min, max))
-    if (ratio := large.radius / small.radius) > MAX_SIZE_RATIO:
-        big, little = (
-            f"{m.path or m.name} is {2 * m.radius:.4g} {m.unit or '(no unit)'} across"
-            for m in (large, small)
-        )
+    ratio = large.radius / small.radius
+    big, little = (
+        f"{m.path or m.name} is {2 * m.radius:.4g} {m.unit or '(no unit)'} across"
+        for m in (large, small)
+    )
+    fact = f"The models' sizes differ {ratio:,.0f} times: {big}, and {little}."
+    cure = "Save them in one unit, or give --unit for the files that state none."
+    if ratio > MAX_SIZE_RATIO:
         raise EigenposeError(
-            f"The models' sizes differ {ratio:,.0f} times, and the limit is {MAX_SIZE_RATIO}: "
-            f"{big}, and {little}. They seem to be in different units, such as millimetres and "
-            "metres. Save them in one unit, or give --unit for the files that state none."
+            f"{fact} The limit is {MAX_SIZE_RATIO} times. They seem to be in different units, such "
+            f"as millimetres and metres. {cure}"
         )
+    if ratio > _ODD_SIZE_RATIO:
+        doubt = "The smaller will be hard to see. Are they in different units?"
+        warnings.warn(f"{fact} {doubt} {cure}", EigenposeWarning, stacklevel=2)
 
 
-def load_catalog(sources: ModelSource | Sequence[ModelSource], recipe: Recipe) -> Catalog:
+def load_catalog(sources: ModelSource | Iterable[ModelSource], recipe: Recipe) -> Catalog:
     """Read and number the models, each a `Model`, a file, a folder or a sample's name."""
-    files = _files([sources] if isinstance(sources, Model | str | os.PathLike) else sources)
+    folder = recipe.distractor_models
+    files, others = _files(as_sources(sources), folder), _files([folder] if folder else [])
     if not files:
         raise EigenposeError("No model is given; name a file, a folder or sample:bracket.")
-    others = _files([recipe.distractor_models]) if recipe.distractor_models else []
     models = _in_unit([load_model(file, up=recipe.up) for file in files + others], recipe.unit)
-    labelled, distractors = models[: len(files)], models[len(files) :]
-    _check_sizes(labelled if recipe.distractor_size else models)
+    labelled = models[: len(files)]
+    # A class among the distractors would be in the pictures without a label.
+    digests = {model.digest for model in labelled}
+    distractors = [model for model in models[len(files) :] if model.digest not in digests]
+    if folder and not distractors:
+        raise EigenposeError(f"Every model in {folder} is a class; give others as distractors.")
+    _check_sizes(labelled if recipe.distractor_size else labelled + distractors)
     unit = "m" if all(model.unit for model in labelled) else None
     return Catalog(_numbered(labelled), tuple(distractors), unit)

@@ -84,7 +84,8 @@ def check_distance(recipe: Recipe, catalog: Catalog) -> None:
 
 def _distances(spheres: Spheres, recipe: Recipe, shares: np.ndarray) -> np.ndarray:
     if (given := recipe.distance) is not None:
-        return (given.low + shares * (given.high - given.low)) * (given.in_metres or spheres.radius)
+        unit = 1 if given.in_metres else spheres.radius
+        return unit * (given.low + shares * (given.high - given.low))
     sine = _view_cone(recipe.lens)[1]
     least, most = recipe.framing
     # However few the objects, the largest fits the frame.

@@ -78,7 +78,7 @@ def _histogram(
     title: str, caption: str, label: str, values: np.ndarray, of: str = "instances"
 ) -> Figure:
     axes = charts.new_axes(label, of)
-    axes.hist(values, bins=20, color=charts.COLORS["first"])
+    axes.hist(values.clip(0), 20, (0, values.max(initial=0) or 1), color=charts.COLORS["first"])
     return Figure("spread", title, caption, svg=charts.svg(axes))
 
 

@@ -53,6 +53,7 @@ def test_nothing_sinks_into_the_floor_or_a_neighbour(layout):
     }[layout]
 
 
+@pytest.mark.filterwarnings("ignore:The models. sizes differ")
 def test_thin_tiny_and_far_off_parts_pile_without_sinking():
     make = trimesh.creation
     parts = [

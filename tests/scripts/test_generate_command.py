@@ -43,6 +43,23 @@ def test_a_unit_is_for_the_files_that_state_none(cli):
     assert dataset.model(2).extents[2] == pytest.approx(0.097, abs=0.001)
 
 
+def test_no_model_is_both_a_class_and_a_distractor(cli):
+    box("parts/box.stl")
+    box("parts/others/crate.stl", 60)
+    words = ["-o", "a.zarr", *TINY, "--overwrite", "--json", "--distractor-models"]
+    for models, others in (("parts", "parts/others"), ("parts/box.stl", "parts")):
+        assert cli("generate", models, *words, others).json["classes"] == [{"id": 1, "name": "box"}]
+        assert len(open_dataset("a.zarr").attrs["scene"]["distractor_models_hash"]) == 1
+    assert "is a class" in cli("generate", "parts", *words, "parts").err
+
+
+def test_inches_beside_millimetres_get_a_warning(cli):
+    box("parts/inches.stl", 2)
+    box("parts/millimetres.stl", 50.8)
+    ran = cli("generate", "parts", "-o", "a.zarr", *TINY)
+    assert ran.status == 0 and "sizes differ 25 times" in ran.err
+
+
 def test_a_scene_file_gives_the_same_as_flags_and_flags_win(cli):
     box("job/parts/box.stl")
     box("job/others/crate.stl", 60)

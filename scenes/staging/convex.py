@@ -52,7 +52,7 @@ class _Air:
         solid = np.zeros(self._voxel(samples.max(axis=0)) + 3, bool)
         solid[*self._voxel(samples).T] = True
         # Thickened while the outside is found, or it would leak in between the samples.
-        regions: Any = ndimage.label(~ndimage.binary_dilation(solid))
+        regions: Any = ndimage.label(ndimage.binary_dilation(solid) == 0)
         outside = ndimage.binary_dilation(regions[0] == regions[0][0, 0, 0], np.ones((3, 3, 3)))
         self.distance = self.step * np.asarray(ndimage.distance_transform_edt(outside & ~solid))
 

@@ -41,7 +41,7 @@ def _noise(rng: Generator, side: int, cells: int, decay: float, stretch: int = 1
 
 
 def _resized(field: np.ndarray, shape: tuple[int, int], how: Image.Resampling) -> np.ndarray:
-    return np.asarray(Image.fromarray(field.astype(np.float32)).resize(shape[::-1], how))
+    return np.asarray(Image.fromarray(field.astype(np.float32)).resize((shape[1], shape[0]), how))
 
 
 def _colored(field: np.ndarray, colors: list[np.ndarray]) -> Image.Image:
@@ -163,7 +163,11 @@ def _litter(image: Image.Image, rng: Generator) -> None:
         sheet = _sheet(rng).convert("RGBA")
         sheet = sheet.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, expand=True)
         left, top = (at - np.array(sheet.size) / 2).astype(int).tolist()
-        image.paste((0, 0, 0), (left + 2, top + 2), sheet.getchannel("A").point(lambda a: a // 3))
+        image.paste(
+            (0, 0, 0),
+            (left + 2, top + 2),
+            sheet.getchannel("A").point([a // 3 for a in range(256)]),
+        )
         image.paste(sheet, (left, top), sheet)
     elif style < 0.6:  # a cable, a pen or a scribble
         count, width = int(log_uniform(rng, 8, 120)), int(log_uniform(rng, 2, 10))
@@ -185,7 +189,9 @@ def random_floor(rng: Generator, n_litter: int) -> np.ndarray:
     for _ in range(n_litter):
         _litter(image, rng)
     wear = 236 + rng.uniform(2, 14) * _noise(rng, SIDE // 2, 6, 0.6)
-    wear = Image.fromarray(wear.clip(0, 255).astype(np.uint8)).resize((SIDE, SIDE), 2)
+    wear = Image.fromarray(wear.clip(0, 255).astype(np.uint8)).resize(
+        (SIDE, SIDE), Image.Resampling.BILINEAR
+    )
     return np.asarray(ImageChops.multiply(image, wear.convert("RGB")))
 
 

@@ -4,6 +4,8 @@ They fall a handful at a time on those that have settled, which are then held st
 grows only in step with their number. Each handful is of like size, and is simulated in lengths
 of its own middling diameter.
 """
+# pyright: reportAttributeAccessIssue=false
+# (MuJoCo has no type stubs.)
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -12,6 +12,7 @@ from .map_files import read_map
 from .recipe import Recipe
 
 _HEIGHT, _WIDTH = 128, 256
+_LARGEST_HALF = 65504.0
 
 
 @cache
@@ -92,7 +93,7 @@ def read_environment(path: Path) -> np.ndarray:
     reduced = []
     for plane in read_map(path):
         # A half-float file holds infinity where its sun overflowed.
-        plane = np.nan_to_num(plane.astype(np.float32), posinf=np.finfo(np.float16).max).clip(0)
+        plane = np.nan_to_num(plane.astype(np.float32), posinf=_LARGEST_HALF).clip(0)
         how = Image.Resampling.BOX if len(plane) >= _HEIGHT else Image.Resampling.BILINEAR
         reduced.append(Image.fromarray(plane).resize((_WIDTH, _HEIGHT), how))
     # A panorama is seen from inside, so its columns run clockwise from above.

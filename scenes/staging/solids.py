@@ -182,7 +182,11 @@ def _lump(rng: Generator, segments: int) -> Manifold:
     def swell(points: np.ndarray) -> np.ndarray:
         return points * np.exp(np.exp(sharpness * (points @ directions.T - 1)) @ heights)[:, None]
 
-    return Manifold.sphere(1, segments).warp_batch(swell).scale((1, *rng.uniform(0.5, 0.9, 2)))
+    return (
+        Manifold.sphere(1, segments)
+        .warp_batch(swell)
+        .scale((1, rng.uniform(0.5, 0.9), rng.uniform(0.5, 0.9)))
+    )
 
 
 def blob(rng: Generator) -> Manifold:

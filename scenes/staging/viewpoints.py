@@ -96,8 +96,8 @@ def _distances(spheres: Spheres, recipe: Recipe, shares: np.ndarray) -> np.ndarr
 def random_camera(spheres: Spheres, recipe: Recipe, rng: np.random.Generator) -> Rigid:
     """A camera-from-world pose, above the floor and outside every object."""
     n, (middle, sine) = _CANDIDATES, _view_cone(recipe.lens)
-    # Even over the band of the sphere.
-    elevation = np.arcsin(rng.uniform(*np.sin(np.radians(recipe.elevation)), n))
+    lowest, highest = np.sin(np.radians(recipe.elevation))  # to be even over that band of a sphere
+    elevation = np.arcsin(rng.uniform(lowest, highest, n))
     azimuth, roll = rng.uniform(0, 2 * np.pi, n), np.radians(rng.uniform(*recipe.roll, n))
     rotations = rotation_from_angles(azimuth, np.pi / 2 - elevation, roll)
     distances, aims = _distances(spheres, recipe, rng.random(n)), rng.uniform(*recipe.aim, (n, 1))

@@ -31,7 +31,7 @@ def _verdict(dataset: GeneratedDataset, census: Census) -> Verdict:
     rarest, fewest = dataset.classes[sightings.argmin()].name, int(sightings.min())
     notes = []
     if fewest * len(dataset) / census.n_images < _FEW_SIGHTINGS:
-        notes.append(f"{rarest} is seen only {fewest:,} times; make more images.")
+        notes.append(f"{rarest} is seen {fewest:,} times, which is few; make more images.")
     if small > _TOO_MANY:
         notes.append(
             f"{percent(small)} of the instances are under {_SMALL_PX} pixels across; bring the "
@@ -78,7 +78,9 @@ def _histogram(
     title: str, caption: str, label: str, values: np.ndarray, of: str = "instances"
 ) -> Figure:
     axes = charts.new_axes(label, of)
-    axes.hist(values.clip(0), 20, (0, values.max(initial=0) or 1), color=charts.COLORS["first"])
+    axes.hist(
+        values.clip(0), 20, range=(0, values.max(initial=0) or 1), color=charts.COLORS["first"]
+    )
     return Figure("spread", title, caption, svg=charts.svg(axes))
 
 

@@ -130,5 +130,5 @@ def test_info_and_the_report_count_what_is_seen(cli):
     ]
     assert cli("report", "a.zarr", "-o", "a.html").status == 0
     page = Path("a.html").read_text(encoding="utf-8")
-    assert f"box is seen only {seen} times" in page and "<b>box" not in page
+    assert f"box is seen {seen} times" in page and "<b>box" not in page
     assert page.count("<img") == 2 and page.count("<svg") == 6

@@ -186,7 +186,7 @@ def _simulated(
     model = _world(falling, settled, step)
     data, every = mujoco.MjData(model), np.append(radii, [prop.radius for prop, _ in settled])
     steps = round(_TUNING.steps_a_look * _TUNING.step / step)
-    for _ in range(2 * _TUNING.pulled_looks):
+    for _ in range(0 if settled else 2 * _TUNING.pulled_looks):  # later ones land on a held heap
         places = data.qpos.reshape(-1, 7)[:, :2]
         away = np.linalg.norm(places, axis=1, keepdims=True).clip(1e-9)
         pull = _TUNING.pull * _TUNING.gravity * (away / spread - 1).clip(0, 1)

@@ -25,6 +25,7 @@ class _Tuning:
     least_misfits: tuple[float, ...] = (1e-4, 1e-4, 1e-3)  # smaller ones mean nothing
     # In RMS residuals, where a pixel counts half: beyond lie occluders, highlights and shadows.
     outliers: tuple[float, ...] = (9.0, 3.0, 4.0)
+    flawless: float = 2e-4  # a mask's misfit, under what rounding it to whole pixels leaves
     gap_depth: float = 3.0  # in median residuals: a deeper gap in the mask does not pull
     hidden_depth: float = 0.035  # of the root of the area: farther from the mask lies an occluder
     hidden_cost: tuple[float, float] = (1.0, 6.0)  # of any occluder, and per share of outline lost
@@ -94,55 +95,64 @@ def compare(window: Window, render: Render, thickness: float | None, method: Met
 
     ours, theirs, hits, relief, wanted = at(smooth)
     basis = at(blurred(lit * (window.mask * shared), blur))
-    cover, residuals = basis[-1], np.zeros((3, len(pixels)), np.float32)
-    residuals[MASK] = theirs - ours
-    residuals[SHADING] = wanted - _regress(basis, np.ones_like(wanted), wanted) @ basis
+    cover, off_mask = basis[-1], theirs - ours
+    # A mask that fits this well was rendered, and no photograph shows an outline as finely.
+    flawless = thickness is not None and off_mask @ off_mask < TUNING.flawless * ours.sum()
+    n = 3 if method.edges and not flawless else 2
+    residuals = np.zeros((n, len(pixels)), np.float32)
+    residuals[:EDGE] = off_mask, wanted - _regress(basis, np.ones_like(wanted), wanted) @ basis
     gains = _regress(basis, _robust_weights(residuals)[SHADING], wanted)
     residuals[SHADING] = wanted - gains @ basis
     shading, inside = blurred(np.stack([np.tensordot(gains, lit, 1), render.mask]) * shared, blur)
     shading /= inside + 1e-4
 
-    certainty, on_outline = np.zeros_like(ours), ours * (1 - ours)
-    if method.edges:
-        gap, sure = at(blurred(_edge_gap(window, render.mask, mask, shading), blur))
-        residuals[EDGE], certainty = gap / (sure + 0.05), sure
+    certainty, seen = ours, 0.0
+    if n > EDGE:
+        gap, certainty = at(blurred(_edge_gap(window, render.mask, mask, shading), blur))
+        residuals[EDGE] = gap / (certainty + 0.05)
+        seen = float(np.average(certainty, weights=ours * (1 - ours) + 1e-9))
     trust = _robust_weights(residuals)
-    trust[EDGE] *= certainty
-    seen = float(certainty @ on_outline / (on_outline.sum() + 1e-6))
-    areas = np.array([theirs.sum(), cover.sum(), ours.sum() * seen]) + 1e-6
-    excess, extra = (thickness or 0) / window.factor, 0.0
+    trust[EDGE:] *= certainty
+    areas = np.array([theirs.sum(), cover.sum(), ours.sum() * seen][:n]) + 1e-6
+    squares, excess, extra = residuals**2, (thickness or 0) / window.factor, 0.0
     if method.hidden:
         in_view = at(_clear_of_occluders(window.distances + excess, render.mask, blur))
         kept = float(np.average(in_view, weights=theirs * (1 - theirs) + 1e-9))
         areas[MASK] *= kept + 1e-3
         extra = TUNING.hidden_cost[0] + TUNING.hidden_cost[1] * (1 - kept)
-        trust[[MASK, EDGE]] *= in_view
-        counted = (trust * residuals**2).sum(axis=1) / areas
-    else:
-        counted = (trust * residuals**2).sum(axis=1) / areas
-        trust[MASK] *= (in_view := _outside_gaps(residuals[MASK], ours))
-    misfits = (trust * residuals**2).sum(axis=1) / areas
-    visible = min(1, 1 + float(residuals[MASK] @ (1 - in_view) / ours.sum()))
-    weights = np.array(TUNING.weights) * (thickness is not None, 1, min(1, 2 * seen))
-    precision = trust * (weights / (misfits + TUNING.least_misfits) / areas)[:, None]
+        trust[MASK::EDGE] *= in_view
+        counted = (trust * squares).sum(axis=1) / areas
+    else:  # a gap counts in the cost, but it may be an occluder, so it must not pull
+        counted = (trust * squares).sum(axis=1) / areas
+        trust[MASK] *= (in_view := _outside_gaps(off_mask, ours))
+    misfits = (trust * squares).sum(axis=1) / areas + TUNING.least_misfits[:n]
+    visible = min(1, 1 + float(off_mask @ (1 - in_view) / ours.sum()))
+    weights = np.multiply(TUNING.weights, (thickness is not None, 1, min(1, 2 * seen)))[:n]
+    precision = trust * (weights / misfits / areas).astype(np.float32)[:, None]
 
-    pictures = np.stack([(smooth[0] + smooth[1]) / 2, shading, smooth[0]])
-    across, down = at(np.stack(np.gradient(pictures, axis=(2, 1))))[:, :, None]
-    flow = _flow(render, pixels, relief / (hits + 1e-6))
-    jacobians = np.zeros((3, 7, len(pixels)), np.float32)
-    jacobians[:, :6] = -(across * flow[0] + down * flow[1])
-    jacobians[MASK, 6] = np.hypot(across[MASK, 0], down[MASK, 0])
+    pictures = np.stack([(smooth[0] + smooth[1]) / 2, shading, smooth[0]][:n])
+    slopes = at(np.stack(np.gradient(pictures, axis=(2, 1))))
+    jacobians = _jacobians(slopes, _flow(render, pixels, relief / (hits + 1e-6)))
     jacobians[SHADING] *= cover
     # The light would follow the pose.
     jacobians[SHADING] -= _regress(basis, trust[SHADING], jacobians[SHADING].T).T @ basis
     pull = TUNING.thickness_pulls[method.exact] / (TUNING.thickness_scale**2 + excess**2)
-    step = _solve(jacobians, residuals, precision.astype(np.float32), excess, pull)
+    step = _solve(jacobians, residuals, precision, excess, pull)
     step[6] *= window.factor
     light = _regress(basis[:4], trust[SHADING] * (wanted > TUNING.lit * cover), wanted, 1e-3)[:3]
-    costs = np.log(counted + TUNING.least_misfits) * TUNING.weights
+    costs = np.log(counted + TUNING.least_misfits[:n]) * TUNING.weights[:n]
     extra += TUNING.thickness_cost * np.log1p((excess / TUNING.thickness_scale) ** 2)
     cost = float(costs[EDGE if thickness is None else MASK] + costs[SHADING] + extra)
     return Comparison(cost if areas[SHADING] > 1 else np.inf, step, light, visible)
+
+
+def _jacobians(slopes: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """(layers, 7, pixels), from the layers' `slopes` along x and y."""
+    across, down = slopes[:, :, None]
+    jacobians = np.zeros((len(across), 7, across.shape[-1]), np.float32)
+    jacobians[:, :6] = -(across * flow[0] + down * flow[1])
+    jacobians[MASK, 6] = np.hypot(across[MASK, 0], down[MASK, 0])
+    return jacobians
 
 
 def _clear_of_occluders(distances: np.ndarray, rendered: np.ndarray, blur: float) -> np.ndarray:
@@ -177,10 +187,12 @@ def _edge_gap(
 
 
 def _outside_gaps(residuals: np.ndarray, rendered: np.ndarray) -> np.ndarray:
-    """Near 0 in a deep gap in the mask, which may be an occluder, and so must not pull."""
+    """Near 0 in a gap in the mask that is far deeper than its usual misfit."""
     depth = np.abs(rendered - 0.5)
     usual = np.median(np.abs(residuals[depth <= max(0.3, depth.min())]))
-    return 1 / (1 + (np.minimum(residuals, 0) / (TUNING.gap_depth * usual + 0.05)) ** 4)
+    return 1 / (
+        1 + np.square((np.minimum(residuals, 0) / float(TUNING.gap_depth * usual + 0.05)) ** 2)
+    )
 
 
 def _solve(
@@ -206,19 +218,24 @@ def _regress(
 
 
 def _robust_weights(residuals: np.ndarray) -> np.ndarray:
-    squares, outliers = residuals**2, np.array(TUNING.outliers, np.float32)[:, None]
+    squares, outliers = (
+        residuals**2,
+        np.array(TUNING.outliers[: len(residuals)], np.float32)[:, None],
+    )
     return 1 / (1 + squares / (outliers**2 * squares.mean(axis=1, keepdims=True) + 1e-12))
 
 
 def _flow(render: Render, pixels: np.ndarray, relief: np.ndarray) -> np.ndarray:
     """How each pixel moves (along x and y, 6, n_pixels) with each part of a step."""
-    lens, (middle_x, middle_y, distance) = render.lens, render.center
-    u, v, _ = lens.rays(np.stack(np.divmod(pixels, lens.width)[::-1], axis=1)).T
-    depth = distance + relief.astype(float)
+    lens, (middle_x, middle_y, distance) = render.lens, render.center.tolist()
+    u, v, _ = lens.rays(np.stack(np.divmod(pixels, lens.width)[::-1], axis=1)).T.astype(
+        np.float32, order="C"
+    )
+    depth = distance + relief
     x, y, z = u * depth - middle_x, v * depth - middle_y, relief
-    one, zero = np.ones(len(u)), np.zeros(len(u))
+    one, zero = np.ones_like(u), np.zeros_like(u)
     flow = [
         [-u * y, z + u * x, -y, one, zero, u * distance - middle_x],
         [-z - v * y, v * x, x, zero, one, v * distance - middle_y],
     ]
-    return (np.array(flow) / depth * lens.K.diagonal()[:2, None, None]).astype(np.float32)
+    return np.array(flow) / depth * lens.K.diagonal()[:2, None, None].astype(np.float32)

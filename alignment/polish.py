@@ -88,7 +88,7 @@ class Polisher:
         """The few best of `poses` (n,), moved to fit, the best first. Give the likeliest first.
 
         The capture's mask, if it has one, says which pixels show the object; it may be too thick
-        or thin. With `hidden`, it may lack much of the object, and the poses must be closer.
+        or thin. With `hidden`, it may lack much of the object.
 
         A capture without a lens needs `lenses`, one aimed at the
         object for each pose, and these shift and zoom in place of the object. `priors` add to the
@@ -105,14 +105,14 @@ class Polisher:
         ]
         if (box := self._box(capture, guesses[0])) is None:
             return []
-        whole = Window.of(capture, box, 0.5)
+        whole = Window.of(capture, box, 0.5 if hidden or thickness is None else 0.2)
         # Behind an alpha channel there is nothing to see an outline against.
         has_edges = not capture.mask_is_alpha or np.ptp(whole.colors[:, whole.mask == 0], 1).any()
-        for stage in TUNING.stages[hidden:]:
+        for stage in TUNING.stages:
             guesses = _distinct(guesses)[: stage.poses]
             guesses = [g for g in guesses if g.cost <= guesses[0].cost + stage.margin]
             window = self._window(whole, guesses, stage.side)
-            edges = bool(has_edges and (stage.edges or thickness is None))
+            edges = thickness is None or bool(has_edges and stage.edges)
             for index, guess in enumerate(guesses):
                 # Thickness and distance are hard to tell apart, so a doubtful thickness is dropped.
                 exact = (

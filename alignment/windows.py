@@ -96,6 +96,8 @@ class Window:
 
     def thinned_mask(self, by: float) -> np.ndarray:
         """The mask with its outline moved inward `by` pixels of the photograph, or outward."""
+        if by == 0:
+            return self.mask
         before, after = (
             np.clip(0.5 - self.distances - shift, 0, 1) for shift in (0, by / self.factor)
         )

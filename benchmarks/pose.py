@@ -1,10 +1,9 @@
-"""Pose accuracy and speed, on seeds that no constant was tuned on.
+"""Pose accuracy and speed, on seeds and frames that no constant was tuned on.
 
-python benchmarks/pose.py [SECTION...] [--objects NAME...] [--polished N]
+python benchmarks/pose.py [SECTION...] [--objects NAME...] [--polished N] [--quick]
 """
 
 import argparse
-import json
 import shutil
 import sys
 import tempfile
@@ -16,13 +15,19 @@ import numpy as np
 from common import DATA, EIGENPOSE, command_seconds, print_header, print_row, seconds
 from PIL import Image
 
-from eigenpose.decomposition import build_eigenspace, estimate, evaluate
+from eigenpose.decomposition import Estimator, build_eigenspace, estimate, evaluate
 from eigenpose.render import import_images, render_dataset
-from eigenpose.scenes import angle_between_deg, load_model, make_scene, srgb_from_linear
+from eigenpose.scenes import (
+    angle_between_deg,
+    find_symmetries,
+    load_model,
+    make_scene,
+    srgb_from_linear,
+)
 from eigenpose.scenes.readers import find_models
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from pose_scenes import INTRINSICS, cluttered_photos, distance_error
+from pose_scenes import INTRINSICS, cluttered_photos, distance_error, lmo_photos, spoilt
 
 SEED = 2027
 FEW = ("featuretype", "toy_airplane", "ycb_power_drill")
@@ -48,7 +53,7 @@ def objects(args):
     for name in args.objects or sorted(path.name for path in (DATA / "objects").iterdir()):
         model = model_of(name)
         space = build_eigenspace(rendered(model))
-        queries = rendered(model, views="random:300", seed=SEED)
+        queries = rendered(model, views=f"random:{args.queries}", seed=SEED)
         default = evaluate(space, queries)
         fewer = rendered(model, views=f"random:{args.polished}", seed=SEED)
         plain, polished, distances = [], [], []
@@ -113,22 +118,27 @@ def coil(_):
         print_row(folder.name, f"{named} of 36", f"{np.median(errors):.2f}", f"{errors.max():.1f}")
 
 
-def lmo(_):
-    scene = DATA / "photos/lmo/test/000002"
-    K = np.reshape(json.loads((scene / "scene_camera.json").read_text())["3"]["cam_K"], (3, 3))
-    print_header("LM-O object", "Default", "`--model`", "Confidence")
-    for index, true in enumerate(json.loads((scene / "scene_gt.json").read_text())["3"]):
-        model = load_model(DATA / f"photos/lmo/models/obj_{true['obj_id']:06}.ply")
-        space, cells = build_eigenspace(rendered(model)), []
-        for given in (None, model):
-            mask = scene / f"mask_visib/000003_{index:06}.png"
-            (found,) = estimate(
-                space, scene / "rgb/000003.png", masks=mask, intrinsics=K, model=given
-            )
-            angle = angle_between_deg(found.rotation, np.reshape(true["cam_R_m2c"], (3, 3)))
-            shift = np.linalg.norm(found.translation - true["cam_t_m2c"])
-            cells.append(f"{angle:.1f} degrees, {shift:.0f} mm")
-        print_row(true["obj_id"], *cells, f"{found.confidence:.2f}")
+def lmo(args):
+    print_header("LM-O mask", "Cases", "Default", "Distance error", "`--model`", "Distance error")
+    cases = []
+    for object_id in (9,) if args.quick else (5, 8, 9, 10):
+        model, lens, photos = lmo_photos(DATA / "photos/lmo", object_id)
+        space = build_eigenspace(rendered(model))
+        estimators = Estimator(space), Estimator(space, model)
+        symmetries = find_symmetries(model, colors=False)
+        cases += [(estimators, lens, symmetries, each) for each in photos[: args.polished // 3]]
+    for fault in ("exact", "fat", "thin", "blob", "hidden"):
+        errors = np.empty((2, 2, len(cases)))
+        for index, (estimators, lens, symmetries, photo) in enumerate(cases):
+            image, mask, pose = spoilt(photo, fault, SEED + index)
+            for way, estimator in enumerate(estimators):
+                found = estimator.estimate(image, lens, mask=mask)
+                errors[way, :, index] = (
+                    symmetries.rotation_error_deg(found.rotation, pose[:3, :3]),
+                    np.linalg.norm(found.translation - pose[:3, 3]),
+                )
+        cells = [(angles(degrees), f"{np.median(shifts):.1f} mm") for degrees, shifts in errors]
+        print_row(fault, len(cases), *cells[0], *cells[1])
 
 
 def speed(_):
@@ -161,7 +171,12 @@ def main(argv=()):
     parser.add_argument(
         "--polished", type=int, default=300, help="views to polish; a third as many over clutter"
     )
+    parser.add_argument("--queries", type=int, default=300, help="views to estimate")
+    parser.add_argument("--quick", action="store_true", help="three objects, and few views")
     args = parser.parse_args(argv)
+    if args.quick:
+        args.sections = args.sections or ["objects", "coil", "lmo", "speed"]
+        args.objects, args.polished, args.queries = args.objects or FEW, 15, 60
     warnings.simplefilter("ignore")  # missing materials in the downloaded models
     for name in args.sections or sections:
         sections[name](args)

@@ -99,10 +99,12 @@ class MaskParts:
     def __init__(self, capture: Capture, mask: np.ndarray) -> None:
         self._capture, self.mask, self.box = capture, mask, bounds(mask)
         numbers = numbered(mask[self.box] > 0, np.ones((3, 3)))
-        areas = np.bincount(numbers.ravel(), mask[self.box].ravel())[1:]
-        order = np.argsort(-areas, kind="stable")
-        self.areas: np.ndarray = areas[order]
-        self.numbers: np.ndarray = np.append(0, np.argsort(order) + 1)[numbers]  # within `box`
+        areas = np.array([mask[self.box].sum()])
+        if numbers.max() > 1:
+            areas = np.bincount(numbers.ravel(), mask[self.box].ravel())[1:]
+            order = np.argsort(-areas, kind="stable")
+            areas, numbers = areas[order], np.append(0, np.argsort(order) + 1)[numbers]
+        self.areas, self.numbers = areas, numbers  # the second within `box`
 
     def __len__(self) -> int:
         return len(self.areas)

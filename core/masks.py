@@ -60,8 +60,12 @@ def _sharpened(soft: np.ndarray, level: float) -> np.ndarray:
 
 def outline(inside: np.ndarray) -> np.ndarray:
     """The pixels of a region that touch one outside it. The frame's edge is no outline."""
-    wide = np.pad(inside, 1, mode="edge")
-    return inside & ~(wide[:-2, 1:-1] & wide[2:, 1:-1] & wide[1:-1, :-2] & wide[1:-1, 2:])
+    core = inside.copy()
+    core[1:] &= inside[:-1]
+    core[:-1] &= inside[1:]
+    core[:, 1:] &= inside[:, :-1]
+    core[:, :-1] &= inside[:, 1:]
+    return inside ^ core
 
 
 def border(frame: np.ndarray) -> np.ndarray:
@@ -71,8 +75,9 @@ def border(frame: np.ndarray) -> np.ndarray:
 
 def bounds(mask: np.ndarray) -> tuple[slice, slice]:
     """The rows and columns that a mask reaches. It must not be empty."""
-    rows, columns = (np.flatnonzero(mask.any(axis=axis)).tolist() for axis in (1, 0))
-    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    inside = mask != 0
+    rows, columns = (inside.any(axis=axis).nonzero()[0] for axis in (1, 0))
+    return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
 
 
 def numbered(pixels: np.ndarray, neighbours: np.ndarray | None = None) -> np.ndarray:

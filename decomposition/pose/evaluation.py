@@ -12,7 +12,7 @@ import numpy as np
 from ...core import Capture, EigenposeError, EigenposeWarning
 from ...render import Dataset
 from ...render.dataset import as_dataset
-from ...scenes import Model, Symmetries, angle_between_deg, find_symmetries
+from ...scenes import Symmetries, angle_between_deg, find_symmetries
 from ..eigenspace import Eigenspace, load_eigenspace
 from ..keyviews.keys import object_centers
 from ..keyviews.turning import facing
@@ -41,7 +41,7 @@ class Evaluation:
     nearest_error_deg: np.ndarray  # of that image's pose: what the eigenimages alone achieve
     k: int  # the number of eigenimages used
     search: str
-    model: Model | None  # the dataset's own
+    dataset: Dataset
 
     @property
     def error_deg(self) -> np.ndarray:
@@ -53,7 +53,8 @@ class Evaluation:
     @cached_property
     def symmetries(self) -> Symmetries:
         """Those of the dataset's model; none where it has no model."""
-        return find_symmetries(self.model) if self.model else Symmetries()
+        model = self.dataset.original_model() or self.dataset.model()
+        return find_symmetries(model) if model else Symmetries()
 
     @cached_property
     def symmetric_error_deg(self) -> np.ndarray:
@@ -177,7 +178,7 @@ def _evaluate(
     by_eigenimages = _nearest_errors(estimator.space, training, nearest, facing(centers) @ true)
     return Evaluation(
         *(true, rotations, surface, shift, confidence, ambiguous, recognized, nearest),
-        *(by_eigenimages, estimator.space.k, search, mesh),
+        *(by_eigenimages, estimator.space.k, search, dataset),
     )
 
 

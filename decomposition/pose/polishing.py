@@ -36,23 +36,18 @@ class ModelFitter:
         fits = [fit._replace(center=self._scale * fit.center) for fit in distinct_fits(fits)]
         quality = fits[0].quality if fits else 0.0
         found = self._polished(capture, [start, *fits] if start else fits)
-        convincing = found and found[0].cost - found[0].prior < OCCLUSION.trigger_cost
-        if fits and not convincing:
+        found = [
+            fit._replace(quality=max(quality, _closeness(fit, CONFIDENCE.even_polished_cost)))
+            for fit in found
+        ]
+        if fits and not (found and _is_whole(found[0])):
             lens = (found or fits)[0].lens
             poses = self._silhouettes.search(capture, lens)
             prior = min(fit.prior for fit in fits if fit.prior >= 0)
-            rivals = [
-                self._rival(fits[0]._replace(lens=lens, prior=prior, quality=0.0), pose)
-                for pose in poses
-            ]
+            rivals = [self._rival(fits[0]._replace(lens=lens, prior=prior), pose) for pose in poses]
             hidden = self._polished(capture, rivals, hidden=True)
             found += [_trusted_if_hidden(fit, found) for fit in hidden]
-        return [
-            fit._replace(
-                quality=max(fit.quality, quality, _closeness(fit, CONFIDENCE.even_polished_cost))
-            )
-            for fit in found
-        ]
+        return found
 
     def _rival(self, like: Fit, pose: Rigid) -> Fit:
         center = pose @ self.model.center
@@ -81,6 +76,11 @@ class ModelFitter:
         return list(map(moved, self.polisher.polish(capture, poses, lenses, priors, hidden)))
 
 
+def _is_whole(fit: Fit) -> bool:
+    close = fit.cost - fit.prior < OCCLUSION.trigger_cost
+    return close and (fit.visible_fraction or 0) > OCCLUSION.trigger_visible
+
+
 def _closeness(fit: Fit, even_cost: float) -> float:
     return chance(fit.cost - fit.prior - even_cost)
 
@@ -89,4 +89,7 @@ def _trusted_if_hidden(fit: Fit, whole: Sequence[Fit]) -> Fit:
     """A pose with a hidden part convinces by fitting well, and far better than any without."""
     lead = min((each.cost for each in whole), default=np.inf) - fit.cost
     clear = chance(CONFIDENCE.even_hidden_lead - lead)
-    return fit._replace(quality=min(clear, _closeness(fit, CONFIDENCE.even_hidden_cost)))
+    quality = min(clear, _closeness(fit, CONFIDENCE.even_hidden_cost))
+    # Where the polish without an occluder found the same pose, its trust stands.
+    same = [each.quality for each in whole[:1] if len(distinct_fits([each, fit])) == 1]
+    return fit._replace(quality=max([quality * (fit.visible_fraction or 0), *same]))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import Capture, EigenposeError
+from ...core.color import brightest
 from ...core.mask_faults import MaskParts, refuse_box, rethickened
 from ...core.photographs import Photograph, cut_out
 from .tuning import CONFIDENCE
@@ -37,12 +38,20 @@ def readings_of(capture: Capture) -> list[Reading]:
     refuse_box(capture)
     masks = _choices_of_parts(MaskParts(capture, photograph.mask))
     priors = [0.0, *[CONFIDENCE.reading_cost] * (len(masks) - 1)]
-    if not capture.mask_is_alpha and (moved := rethickened(capture, masks[0])) is not None:
+    if _may_be_offset(capture) and (moved := rethickened(capture, masks[0])) is not None:
         masks, priors = [moved, *masks], [0.0, *(CONFIDENCE.offset_cost + p for p in priors)]
     elif len(masks) == 1 and masks[0] is photograph.mask:
         return [Reading(capture, photograph)]
     captures = [replace(capture, mask=mask) for mask in masks]
     return list(map(Reading, captures, map(cut_out, captures), priors))
+
+
+def _may_be_offset(capture: Capture) -> bool:
+    """Not if the picture is black just where the mask is, since then both have one outline."""
+    if capture.mask_is_alpha or capture.mask is None:
+        return False
+    differing = np.count_nonzero((brightest(capture.pixels) > 0) != (capture.mask > 0))
+    return differing > np.count_nonzero(capture.mask) ** 0.5
 
 
 def _choices_of_parts(parts: MaskParts) -> list[np.ndarray]:

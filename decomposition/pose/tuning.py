@@ -51,6 +51,7 @@ class Occlusion:
     """Fitted on renders over clutter of the mustard bottle, and on LM-O's first 20 frames."""
 
     trigger_cost: float = -16.0  # a polish that ends above this may have missed a hidden object
+    trigger_visible: float = 0.995  # and so may one whose mask has gaps
     directions: str = "healpix:5"
     rolls: int = 24
     outline_points: int = 48
@@ -62,7 +63,7 @@ class Occlusion:
     shading_weight: float = 2.5
     hidden_cost: float = 2.0  # per share of the outline's area that is hidden
     apart_deg: float = 17.0
-    kept: int = 7
+    kept: int = 14
 
 
 @dataclass(frozen=True)

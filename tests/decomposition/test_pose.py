@@ -192,6 +192,7 @@ def test_symmetric_parts_have_alternatives_and_no_surface_error(mesh):
     result = evaluate(space, queries)
     assert result.ambiguous.mean() > 0.9 and np.median(result.confidence) < 0.6
     assert np.mean(result.error_deg > 15) > 0.3 and np.median(result.surface_error) < 0.003
+    assert np.median(result.symmetric_error_deg) < 2 and result.summary()["symmetries"] != "none"
     (polished,) = estimate(space, queries[0]["image"], model=model)
     assert polished.alternatives and polished.confidence < 0.7
     assert angle_between_deg(polished.rotation, polished.alternatives[0].rotation) > 10

@@ -77,7 +77,7 @@ def test_stray_blobs_and_floors_are_dropped_and_boxes_refused(ring):
     images, masks = over_clutter(ring)
     clean = dataset_from_arrays(images, views="ring:24", masks=masks).read("mask")
     spoilt = masks.copy()
-    spoilt[::2, 2:7, 3:8] = spoilt[1::2, 57:62, 50:55] = True
+    spoilt[::2, 2:7, 3:8] = spoilt[1::2, 1:6, 58:63] = True
     for given in (spoilt, 0.05 + 0.9 * masks):
         found = dataset_from_arrays(images, views="ring:24", masks=given).read("mask")
         assert np.array_equal(found > 0.5, clean > 0.5) and not found[:, :4].any()

@@ -1,7 +1,11 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
 from pose_scenes import INTRINSICS, cluttered_photos
+from scipy.spatial.transform import Rotation
 
 from eigenpose.decomposition import build_eigenspace
 from eigenpose.render import render_dataset
@@ -48,6 +52,35 @@ def test_a_photograph_gives_its_pose_however_the_object_is_picked_out(cli, words
     assert 0.5 < found["confidence"] <= 1 and isinstance(found["alternatives"], list)
 
 
+def test_a_bad_photograph_has_its_own_entry_and_costs_no_other(cli, tmp_path):
+    (tmp_path / "cut.png").write_bytes(Path("alpha.png").read_bytes()[:200])
+    words = "estimate", "space.npz", "alpha.png", tmp_path / "cut.png", "sideways.jpg"
+    ran = cli(*words, "--json", "--picture", tmp_path / "found")
+    first, bad, last = json.loads(ran.out)
+    assert ran.status == 1 and set(bad) == {"image", "error"} and "cannot be read" in bad["error"]
+    assert first["object"] == last["object"] == "part"
+    assert {file.stem for file in (tmp_path / "found").iterdir()} == {"alpha-pose", "sideways-pose"}
+    ran = cli(*words)
+    assert ran.status == 1 and ran.out.count("confidence") >= 2 and "cut.png" in ran.err
+
+
+def test_a_camera_file_or_cropped_intrinsics_give_every_key(cli, tmp_path):
+    camera = dict(zip(("fx", "fy", "cx", "cy"), INTRINSICS, strict=True), width=640, height=480)
+    (tmp_path / "camera.json").write_text(json.dumps(camera))
+    Image.open("alpha.png").crop((0, 0, 1200, 480)).save(tmp_path / "wide.png")
+    pose, (y, x) = np.load("pose.npy"), np.nonzero(Image.open("mask.png"))
+    for words in (
+        ("alpha.png", "--camera", tmp_path / "camera.json"),
+        (tmp_path / "wide.png", "--intrinsics", PINHOLE, "--cropped"),
+    ):
+        (found,) = cli("estimate", "space.npz", *words, "--model", "sample:bracket", "--json").json
+        assert np.allclose(found["camera_from_object"], pose, atol=0.01)
+        turn = Rotation.from_quat(found["quaternion_xyzw"])
+        assert np.allclose(turn.as_matrix(), found["rotation"]) and found["unit"] == MODEL.unit
+        assert np.allclose(found["box_xywh"], [x.min(), y.min(), np.ptp(x), np.ptp(y)], atol=2.5)
+        assert found["visible_fraction"] > 0.98
+
+
 def test_without_intrinsics_there_is_no_translation(cli):
     found = cli("estimate", "space.npz", "alpha.png", "sideways.jpg", "--json").json
     assert [each["translation"] for each in found] == [None, None]
@@ -64,6 +97,7 @@ def test_without_intrinsics_there_is_no_translation(cli):
         (["alpha.png"] * 3 + ["--mask", "mask.png"] * 2, "2 masks for 3 images"),
         (["alpha.png", "--intrinsics", "500,500"], "FX,FY,CX,CY"),
         (["alpha.png", "--intrinsics", "0,500,1,1"], "positive focal"),
+        (["alpha.png", "--intrinsics", "1144,1148,650,484"], "another resolution"),
         (["alpha.png", "--model", "sample:mug"], "shape of none"),
         (["alpha.png", "--picture", "alpha.png"], "never replaced"),
     ],
@@ -91,5 +125,10 @@ def test_evaluate_reports_the_errors(cli, tmp_path):
     assert figures["median_deg"] < 1 and figures["median_surface_error"] < 0.005
     assert (
         "median error 0.00" in cli("evaluate", "space.npz", "part.zarr", "--search", "nearest").out
+    )
+    few = cli("evaluate", "space.npz", tmp_path / "unseen.zarr", "--k", 1, "--json").json
+    assert (few["k"], figures["k"]) == (1, 8) and few["nearest_view"] != figures["nearest_view"]
+    assert (
+        "nearest view in 2 eigenimages" in cli("evaluate", "space.npz", "part.zarr", "--k", 2).out
     )
     assert "from 1 to 8" in cli("evaluate", "space.npz", "part.zarr", "--k", 9).err

@@ -4,7 +4,7 @@ from ..core.photographs import Photograph, read_photograph
 from .dataset import Dataset
 from .export import export_dataset
 from .generating import GeneratedDataset, generate_dataset, open_dataset
-from .importing import import_images
+from .importing import dataset_from_arrays, import_images
 from .open_scene import render_open_scene
 from .pipeline import render_dataset
 
@@ -12,6 +12,7 @@ __all__ = [
     "Dataset",
     "GeneratedDataset",
     "Photograph",
+    "dataset_from_arrays",
     "export_dataset",
     "generate_dataset",
     "import_images",

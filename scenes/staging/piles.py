@@ -31,7 +31,7 @@ class _Tuning:
     step: float = 0.015
     fastest: float = 1.6  # drag holds a fall to this, so that no body passes through a thin wall
     steps_a_look: int = 20
-    most_looks: int = 25
+    most_looks: int = 80
     still: float = 0.04  # the speed of a body's rim, below which it has settled
     deepest: float = 0.002  # overlap that is accepted, in diameters of the smaller body
     friction: float = 0.9
@@ -186,7 +186,7 @@ def _simulated(
     model = _world(falling, settled, step)
     data, every = mujoco.MjData(model), np.append(radii, [prop.radius for prop, _ in settled])
     steps = round(_TUNING.steps_a_look * _TUNING.step / step)
-    for _ in range(0 if settled else 2 * _TUNING.pulled_looks):  # later ones land on a held heap
+    for _ in range(2 * _TUNING.pulled_looks):
         places = data.qpos.reshape(-1, 7)[:, :2]
         away = np.linalg.norm(places, axis=1, keepdims=True).clip(1e-9)
         pull = _TUNING.pull * _TUNING.gravity * (away / spread - 1).clip(0, 1)

@@ -28,7 +28,7 @@ Task = TypeVar("Task")
 
 MANIFEST = "eigenpose-export.json"
 _FORMAT = "eigenpose-export"
-_JOURNAL = "journal.jsonl"
+_DRAFT, _JOURNAL = "eigenpose", "journal.jsonl"
 _FIRST_RELEASE_DRAFT = re.compile(r"\.eigenpose-unfinished-[0-9a-f]{8}")
 
 
@@ -132,7 +132,11 @@ def _job_of(draft: Path) -> str | None:
     """None for a draft that was complete, and was being moved into place."""
     with suppress(OSError), (draft / _JOURNAL).open("rb") as file:
         return file.readline().decode(errors="replace").strip()
-    return None if draft.is_dir() and any(draft.iterdir()) else ""
+
+
+def _lacks_files(folder: Path) -> bool:
+    listed = (read_manifest(folder) or {}).get("crc32", ())
+    return not all((folder / top).exists() for top in {name.split("/")[0] for name in listed})
 
 
 @contextmanager
@@ -150,17 +154,18 @@ def export_folder(
         for entry in entries:
             if _FIRST_RELEASE_DRAFT.fullmatch(entry.name):
                 remove(entry)
-        left = {entry: _job_of(entry) for entry in entries if is_draft(entry.name)}
-        overwrite = overwrite or None in left.values()
+        drafts = [e for e in entries if is_draft(e.name) and e.name.startswith(f".{_DRAFT}.")]
+        left = {draft: _job_of(draft) for draft in drafts}
+        overwrite = overwrite or (None in left.values() and _lacks_files(folder))
         _check(folder, overwrite)
         folder.mkdir(parents=True, exist_ok=True)
-        root = draft_beside(folder / "eigenpose")
+        root = draft_beside(folder / _DRAFT)
         for entry, its_job in left.items():
             # Renamed either way, so that a run still writing there fails and publishes nothing.
             if its_job == job and not root.exists():
                 entry.rename(root)
             else:
-                remove(entry.rename(draft_beside(folder / "eigenpose")))
+                remove(entry.rename(draft_beside(folder / _DRAFT)))
         try:
             if not root.exists():
                 root.mkdir()

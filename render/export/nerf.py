@@ -65,7 +65,7 @@ def write(source: Views | Scenes, draft: Draft) -> None:
         for number, name in enumerate(names)
         for view, light in [divmod(number, dataset.n_lights)]
     ]
-    everything = {
+    everything: dict[str, Any] = {
         "frames": [frame | {"file_path": f"{frame['file_path']}.png"} for frame in frames]
     }
     for split in _SPLITS:
@@ -142,8 +142,8 @@ def _camera(name: str, lens: Lens) -> dict[str, Any]:
             "use a calibration with those five, or export it as png."
         )
     if lens.distortion:
-        terms = dict.fromkeys(_DISTORTION_KEYS[:4], 0.0)
-        terms |= zip(_DISTORTION_KEYS, lens.distortion, strict=False)
+        terms: dict[str, float] = dict.fromkeys(_DISTORTION_KEYS[:4], 0.0)
+        terms |= dict(zip(_DISTORTION_KEYS, lens.distortion, strict=False))
         return camera | {"camera_model": "OPENCV"} | terms
     if not np.allclose((cx, cy, lens.fx), (lens.width / 2, lens.height / 2, lens.fy), atol=0.01):
         warnings.warn(

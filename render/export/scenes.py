@@ -60,7 +60,7 @@ class Scenes:
         return self.dataset.model(object_id)
 
     def textured_model(self, object_id: int) -> Model:
-        return self.model(object_id)
+        return self.dataset.original_model(object_id) or self.model(object_id)
 
     def farthest(self) -> float:
         models = map(self.model, self.classes)

@@ -5,6 +5,7 @@ the pieces always hold the whole surface, even of a mesh with holes, and bodies 
 cannot intersect. The piece that spans the most open air is cut next.
 """
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,26 @@ import numpy as np
 if TYPE_CHECKING:
     from scipy.spatial import ConvexHull
 
-# Lengths are in radii of the model's bounding sphere.
+
+@dataclass(frozen=True)
+class _Tuning:
+    """Chosen on household scans and generated shapes, to take about half a second a model.
+
+    Lengths are in radii of the model's bounding sphere.
+    """
+
+    least_thickness: float = 0.01
+    good_gap: float = 0.025  # of open air under a piece's faces
+    voxels: int = 64
+    samples: int = 60_000
+    samples_a_trial: int = 250
+    samples_a_gap: int = 1500
+    trial_cuts: tuple[float, ...] = (0.5, 0.27, 0.73)
+    off_middle_cost: float = 1.08  # of a cut that is not through the middle of the longest side
+
+
+_TUNING = _Tuning()
 _FLAT = 1e-6
-_LEAST_THICKNESS = 0.01
-_GOOD_GAP = 0.025  # of open air under a piece's faces
-_VOXELS = 64
-_SAMPLES, _SAMPLES_A_TRIAL = 60_000, 250
-_TRIAL_CUTS = (0.5, 0.27, 0.73)
-_OFF_MIDDLE_COST = 1.08  # of a cut that is not through the middle of the longest side
 _AXES = np.array([d for d in np.ndindex(3, 3, 3) if d != (1, 1, 1)]) - 1.0
 
 
@@ -37,8 +50,8 @@ def convex_hull(points: np.ndarray, least_thickness: float = _FLAT) -> "ConvexHu
 def _surface_samples(triangles: np.ndarray) -> np.ndarray:
     rng, sides = np.random.default_rng(0), triangles[:, 1:] - triangles[:, :1]
     areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
-    chosen = triangles[rng.choice(len(areas), _SAMPLES, p=areas / areas.sum())]
-    return np.einsum("nc,nck->nk", rng.dirichlet((1, 1, 1), _SAMPLES), chosen)
+    chosen = triangles[rng.choice(len(areas), _TUNING.samples, p=areas / areas.sum())]
+    return np.einsum("nc,nck->nk", rng.dirichlet((1, 1, 1), _TUNING.samples), chosen)
 
 
 class _Air:
@@ -47,7 +60,7 @@ class _Air:
     def __init__(self, samples: np.ndarray) -> None:
         from scipy import ndimage
 
-        self.step = 2 / _VOXELS
+        self.step = 2 / _TUNING.voxels
         self.low = samples.min(axis=0) - 2 * self.step
         solid = np.zeros(self._voxel(samples.max(axis=0)) + 3, bool)
         solid[*self._voxel(samples).T] = True
@@ -61,7 +74,7 @@ class _Air:
 
     def gap(self, points: np.ndarray) -> float:
         """How much air the hull of `points` spans: the mean and the most, in even parts."""
-        hull = convex_hull(points, _LEAST_THICKNESS)
+        hull = convex_hull(points, _TUNING.least_thickness)
         corners = hull.points[hull.simplices]
         weights = np.array([(2, 2, 2), (3, 3, 0), (0, 3, 3), (3, 0, 3)]) / 6
         voxels = self._voxel(weights @ corners).clip(0, np.array(self.distance.shape) - 1)
@@ -84,15 +97,18 @@ def _few(samples: np.ndarray, count: int) -> np.ndarray:
 def _best_cut(samples: np.ndarray) -> tuple[int, float]:
     """The axis and the place at which a cut leaves the least volume in the two hulls."""
     low, sides = samples.min(axis=0), np.ptp(samples, axis=0)
-    some, trials = samples[: 8 * _SAMPLES_A_TRIAL], []
+    some, trials = samples[: 8 * _TUNING.samples_a_trial], []
     for axis in np.flatnonzero(np.ptp(some, axis=0) > 0.25 * sides.max()):
-        for share in _TRIAL_CUTS:
+        for share in _TUNING.trial_cuts:
             place = low[axis] + share * sides[axis]
             halves = some[some[:, axis] < place], some[some[:, axis] >= place]
             if min(map(len, halves)):
-                hulls = (convex_hull(_few(h, _SAMPLES_A_TRIAL), _LEAST_THICKNESS) for h in halves)
+                hulls = (
+                    convex_hull(_few(h, _TUNING.samples_a_trial), _TUNING.least_thickness)
+                    for h in halves
+                )
                 # Halving a bowl gains nothing until it is halved again: prefer that to a shaving.
-                cost = 1 if share == 0.5 and axis == sides.argmax() else _OFF_MIDDLE_COST
+                cost = 1 if share == 0.5 and axis == sides.argmax() else _TUNING.off_middle_cost
                 trials.append((cost * sum(hull.volume for hull in hulls), int(axis), place))
     return min(trials)[1:]
 
@@ -117,11 +133,11 @@ def _split(triangles: np.ndarray, axis: int, place: float) -> tuple[np.ndarray, 
 
 def _corners(points: np.ndarray, error: float) -> np.ndarray:
     """Few corners whose hull comes within `error` of every point."""
-    hull = convex_hull(points, _LEAST_THICKNESS)
+    hull = convex_hull(points, _TUNING.least_thickness)
     points = hull.points[hull.vertices]
     kept = np.unique((_AXES @ points.T).argmax(axis=1))
     while True:
-        hull = convex_hull(points[kept], _LEAST_THICKNESS / 2)
+        hull = convex_hull(points[kept], _TUNING.least_thickness / 2)
         beyond = hull.equations[:, :3] @ points.T + hull.equations[:, 3:]
         if beyond.max() <= error:
             return hull.points[hull.vertices]
@@ -137,11 +153,13 @@ def convex_pieces(triangles: np.ndarray, most: int, error: float) -> list[np.nda
     air = _Air(samples)
 
     def cell(samples: np.ndarray, triangles: np.ndarray) -> _Cell:
-        can_be_cut = len(samples) > 8 and np.ptp(samples, axis=0).max() > _GOOD_GAP
-        return _Cell(air.gap(_few(samples, 1500)) if can_be_cut else 0, samples, triangles)
+        can_be_cut = len(samples) > 8 and np.ptp(samples, axis=0).max() > _TUNING.good_gap
+        return _Cell(
+            air.gap(_few(samples, _TUNING.samples_a_gap)) if can_be_cut else 0, samples, triangles
+        )
 
     cells = [cell(samples, triangles)]
-    while len(cells) < most and cells[-1].gap > _GOOD_GAP:
+    while len(cells) < most and cells[-1].gap > _TUNING.good_gap:
         _, samples, triangles = cells.pop()
         axis, place = _best_cut(samples)
         below = samples[:, axis] < place

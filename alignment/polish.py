@@ -23,6 +23,7 @@ class _Stage(NamedTuple):
     side: int  # the most pixels across the object
     blur: float
     steps: int
+    settled: float  # pixels: a shorter step is the last
     edges: bool  # whether the photograph's own outline counts beside the mask's
 
 
@@ -31,14 +32,13 @@ class _Tuning:
     """Fitted on renders of the first 16 benchmark objects, clean and over clutter."""
 
     stages: tuple[_Stage, ...] = (
-        _Stage(14, np.inf, 40, 1.1, 2, False),
-        _Stage(7, 8.0, 48, 1.0, 3, False),
-        _Stage(5, 4.5, 72, 0.9, 5, True),
-        _Stage(3, 3.0, 128, 0.7, 5, True),
+        _Stage(14, np.inf, 40, 1.1, 2, 0.1, False),
+        _Stage(7, 8.0, 48, 1.0, 3, 0.1, False),
+        _Stage(5, 4.5, 72, 0.9, 5, 0.06, True),
+        _Stage(3, 3.0, 128, 0.7, 5, 0.02, True),
     )
     samples: int = 4
     longest_step: float = 0.2  # radians, or radii
-    settled_pixels: float = 0.02
     thickest: float = 0.05  # of the object's size: the most that a mask is too thick or thin
     exact_pixels: float = 1.0  # a mask that seems less thick or thin than this is exact
     same_pose_deg: float = 10.0
@@ -119,9 +119,7 @@ class Polisher:
                     stage is TUNING.stages[-1] and abs(guess.thickness or 0) < TUNING.exact_pixels
                 )
                 method = Method(stage.blur, edges, hidden and thickness is not None, exact)
-                guesses[index] = self._descend(
-                    window, guess, method, stage.steps, capture.lens is None
-                )
+                guesses[index] = self._descend(window, guess, method, stage, capture.lens is None)
             if not (guesses := [guess for guess in guesses if guess.cost < np.inf]):
                 return []
         return [
@@ -161,11 +159,11 @@ class Polisher:
         return whole.cropped(box, side, max(TUNING.margin, min(beyond / longer, 0.5)))
 
     def _descend(
-        self, window: Window, guess: _Guess, method: Method, steps: int, aimed: bool
+        self, window: Window, guess: _Guess, method: Method, stage: _Stage, aimed: bool
     ) -> _Guess:
         radius, across = self.model.radius, max(window.mask.shape)
         thickest = max(3, TUNING.thickest * across * window.factor)
-        for _ in range(steps):
+        for _ in range(stage.steps):
             render = self._render(window.lens(guess.lens.pinhole), guess)
             found = compare(window, render, guess.thickness, method)
             size = np.abs(found.step[:6] / [1, 1, 1, radius, radius, 1]).max()
@@ -178,7 +176,7 @@ class Polisher:
             if guess.thickness is not None:
                 thickness = np.clip(guess.thickness + step[6], -thickest, thickest)
                 guess = guess._replace(thickness=float(thickness))
-            if size * across / 2 < TUNING.settled_pixels:
+            if size * across / 2 < stage.settled:
                 break
         return guess
 

@@ -2,25 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...core import EigenposeError, Lens, Rigid
+from ...core import EigenposeError
 from ...scenes import Model, load_model
-from ..keyviews.appearance import OUTLINE, SHADING, describe
-from ..keyviews.sight import look_at
 from ..training import TrainingSet
-from .tuning import PAIRING, REFINEMENT
+from .tuning import PAIRING
 
 if TYPE_CHECKING:
     from .polishing import ModelFitter
 
 ModelSource = Model | str | Path
-_SIGNS = np.array(list(product((1, -1), repeat=3)))  # of the axes; the first changes nothing
 # The last model of each object, so that a loop over `estimate` prepares it once.
 _prepared: "WeakKeyDictionary[TrainingSet, tuple[str, ModelFitter]]" = WeakKeyDictionary()
 
@@ -36,7 +32,7 @@ def fitters_for(
         for index in _objects_like(model, objects):
             try:
                 own[index] = _fitter(model, objects[index])
-            except _Mismatch as fault:
+            except _MismatchError as fault:
                 faults.append(str(fault))
         if not own:
             names = ", ".join(training.name for training in objects)
@@ -53,7 +49,7 @@ def fitters_for(
     return fitters
 
 
-class _Mismatch(Exception):
+class _MismatchError(Exception):
     """The message completes "This model ..."."""
 
 
@@ -73,7 +69,9 @@ def _same_box(model: Model, training: TrainingSet) -> bool:
 
 
 def _fitter(model: Model, training: TrainingSet) -> "ModelFitter":
-    from .polishing import ModelFitter  # loads the renderer
+    # These load the renderer.
+    from .likeness import difference
+    from .polishing import ModelFitter
 
     digest = f"{model.digest} {model.unit}"
     if (known := _prepared.get(training)) and known[0] == digest:
@@ -82,38 +80,7 @@ def _fitter(model: Model, training: TrainingSet) -> "ModelFitter":
     if training.radius is not None and abs(training.radius / model.radius - 1) > PAIRING.box_slack:
         model = replace(model, vertices=model.vertices * (training.radius / model.radius))
     fitter = ModelFitter(model, training)
-    if not same:
-        _check_views(fitter, training)
+    if not same and (fault := difference(fitter.polisher, training)):
+        raise _MismatchError(fault)
     _prepared[training] = digest, fitter
     return fitter
-
-
-def _check_views(fitter: "ModelFitter", training: TrainingSet) -> None:
-    """A mirror image has the same box as the part, so compare what a few key views show."""
-    from ...render.engine import Shots
-
-    keys, model = training.keys, fitter.model
-    chosen = np.unique(np.linspace(0, len(keys.rotations) - 1, PAIRING.views).astype(int))
-    radii = float(np.clip(np.median(keys.anchors[:, 2]) / (training.radius or 1), 1.5, 100))
-    lens, misfits = Lens.centered(64, 64, 31 * np.sqrt(radii**2 - 1)), []
-    for signs in _SIGNS:
-        # A mirrored model's view is the mirrored view of the model in another pose.
-        hand = signs.prod()
-        rotations = np.array([[hand], [1], [1]]) * keys.rotations[chosen] * signs
-        poses = Rigid(rotations, np.array([0, 0, radii * model.radius]))
-        poses = (poses @ Rigid.from_translation(-model.center)).as_matrix()
-        shots = Shots(lens, poses, -rotations[:, None, None, 2], 4)
-        images, masks = fitter.polisher.engine.shoot(shots)
-        images, masks = images[..., ::hand, 0].copy(), masks[..., ::hand].copy()
-        spectra = describe([look_at(*view, None) for view in zip(images, masks, strict=True)])
-        matches = (spectra[:, :SHADING] * keys.layers[chosen, :SHADING]).sum(axis=(2, 3, 4))
-        misfits.append(np.maximum(1 - matches**2, 0))
-    costs = np.log(np.add(misfits, PAIRING.least_misfits)) @ REFINEMENT.weights[:SHADING]
-    gains = costs[0].mean() - costs.mean(axis=1)
-    best, outlines = int(gains.argmax()), np.median(np.array(misfits)[..., OUTLINE], axis=1)
-    if gains[best] > PAIRING.margin and outlines[best] < PAIRING.same_outline:
-        mirrored = (gains[_SIGNS.prod(axis=1) < 0] > gains[best] - PAIRING.margin / 2).any()
-        how = "is the mirror image of" if mirrored else "is turned half round from"
-        raise _Mismatch(f"{how} {training.name}")
-    if training.radius is not None and outlines[0] > PAIRING.other_outline:
-        raise _Mismatch(f"fills the same box as {training.name}, but has another shape")

@@ -74,8 +74,11 @@ class Pairing:
     views: int = 10
     least_misfits: tuple[float, ...] = (3e-4, 1e-2, 3e-2)  # of outline, edges and texture
     margin: float = 0.5  # in cost, by which a mirrored or turned model must fit better
-    same_outline: float = 0.01  # a usual misfit under this is the same object's
-    other_outline: float = 0.03  # and over this, another's
+    differing: float = 0.07  # of the mean brightness, by which a pixel of two renders differs
+    fewest_pixels: int = 12  # that differ, to judge by
+    closer: float = 0.6  # the mirror image's residual in those pixels, over the model's
+    same_outline: float = 0.01  # a mean misfit under this is the same object's
+    other_outline: float = 0.02  # and over this, another's
 
 
 REFINEMENT, CONFIDENCE, OCCLUSION, PAIRING = Refinement(), Confidence(), Occlusion(), Pairing()

@@ -162,6 +162,15 @@ def test_a_mirrored_or_turned_model_is_refused_and_a_symmetric_ones_mirror_is_no
     Estimator(trained(mug, "healpix:3"), replace(mug, vertices=mug.vertices * across))
 
 
+def test_a_part_whose_only_handedness_is_a_few_holes_is_told_from_its_mirror_image(data):
+    part = load_model(data / "objects/featuretype/featuretype.STL")
+    space = trained(part, "healpix:2", 128)
+    Estimator(space, data / "objects/featuretype/featuretype.STEP")  # other triangles, in metres
+    vertices = (part.vertices - part.center) * [1, -1, 1] + part.center
+    with pytest.raises(EigenposeError, match="mirror image"):
+        Estimator(space, replace(part, vertices=vertices))
+
+
 @pytest.mark.parametrize("object_id", [5, 8, 9])
 def test_real_frames_that_nothing_was_tuned_on(data, object_id):
     model, lens, photos = lmo_photos(data / "photos/lmo", object_id)

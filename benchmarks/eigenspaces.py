@@ -2,7 +2,7 @@
 
 python benchmarks/eigenspaces.py [--objects N]
 
-None of the figures is a time. The discriminative subspace's one constant was fitted on every
+None of the figures is a time. The constants of the subspace and of the folds were fitted on every
 second object, so the others are reported apart.
 """
 
@@ -22,8 +22,8 @@ SUBSPACES = ("principal", "discriminative")
 SIZE, AMBIENT, NOISE, DRAWINGS = 40, 0.05, 0.01, 24
 
 
-def render(model, views, lights="head"):
-    return render_dataset(make_scene(model, views=views, lights=lights, size=SIZE, ambient=AMBIENT))
+def render(model, views, lights="head", size=SIZE):
+    return render_dataset(make_scene(model, views=views, lights=lights, size=size, ambient=AMBIENT))
 
 
 def noisy(dataset):
@@ -60,7 +60,7 @@ def drawing(space, training, test):
                 for each in images
             ]
         )
-    return 100 * np.median(errors, axis=0)
+    return 100 * np.median(errors, axis=0).astype(float)
 
 
 def study(model):
@@ -71,8 +71,11 @@ def study(model):
         found["right", name] = right(space, spoilt, KS, 10)
         found["folds", f"ring:36 x healpix:2, {name}"] = folds(space, spoilt, 10)
     found["drawing", "ring:36 x healpix:2"] = drawing(spaces["principal"], lit, lit_test)
-    for views, unseen, step_deg in (("ring:36", "ring:61", 10), ("so3:4", "random:150", 15)):
-        training, test = render(model, views), render(model, unseen)
+    for views, unseen, step_deg, size in (
+        ("ring:36", "ring:61", 10, 128),
+        ("so3:4", "random:150", 15, SIZE),
+    ):
+        training, test = render(model, views, size=size), render(model, unseen, size=size)
         space = build_eigenspace(training)
         found["folds", views] = folds(space, noisy(test), step_deg)
         found["drawing", views] = drawing(space, training, test)
@@ -94,10 +97,16 @@ def main(argv=()):
     counts = zip((gains > 0).sum(axis=0), (gains < 0).sum(axis=0), strict=True)
     print_row("objects that gain / lose", *(f"{gain} / {loss}" for gain, loss in counts))
     print_header(
-        "k from the folds", "least", "median", "most", "% right", "% right with all", "largest loss"
+        "k from the folds, objects left out",
+        "least",
+        "median",
+        "most",
+        "% right",
+        "% right with all",
+        "largest loss",
     )
     for name in [name for kind, name in found if kind == "folds"]:
-        ks, chosen, whole = found["folds", name].T
+        ks, chosen, whole = found["folds", name][1::2].T
         print_row(
             name,
             *np.percentile(ks, (0, 50, 100)),

@@ -26,7 +26,8 @@ _FIGURES = (
 _PANELS = (
     ("Energy recovered, %", {"training images": "energy", "test images": "test_energy"}),
     ("Median error, degrees", {"nearest view": "nearest_median_deg", "refined": "median_deg"}),
-    ("Time", {"build, s": "build_seconds", "query, ms": "query_ms"}),
+    ("Build, s", {"": "build_seconds"}),
+    ("Query, ms", {"": "query_ms"}),
     ("Size, MB", {"": "megabytes"}),
 )
 
@@ -64,19 +65,19 @@ def comparison_plot(comparison: Comparison) -> "Figure":
 
     rows, varied = comparison.rows, _varied(comparison)
     figure = Figure((12, 1.5 + 0.42 * len(rows)), layout="constrained")
-    panels = figure.subplots(1, len(_PANELS), sharey=True, squeeze=False)[0]
+    shown = [each for each in _PANELS if getattr(rows[0], next(iter(each[1].values()))) is not None]
+    panels = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0]
     factors = {field: factor for _, field, factor, _ in _FIGURES}
-    for axes, (title, fields) in zip(panels, _PANELS, strict=True):
-        known = {words: f for words, f in fields.items() if getattr(rows[0], f) is not None}
-        height = 0.8 / len(known)
-        for index, (words, field) in enumerate(known.items()):
+    for axes, (title, fields) in zip(panels, shown, strict=True):
+        height = 0.8 / len(fields)
+        for index, (words, field) in enumerate(fields.items()):
             places = [row - 0.4 + (index + 0.5) * height for row in range(len(rows))]
             values = [factors[field] * getattr(row, field) for row in rows]
             bars = axes.barh(places, values, height, label=words)
             axes.bar_label(bars, fmt="{:.3g}", padding=2, fontsize=8)
         axes.set(title=title, xmargin=0.2, xticks=[])
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-        if any(known):
+        if any(fields):
             axes.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=2, frameon=False, fontsize=8)
     labels = [", ".join([*(getattr(r, name) for name in varied), f"k = {r.k}"]) for r in rows]
     panels[0].set_yticks(range(len(rows)), labels, parse_math=False)

@@ -69,7 +69,7 @@ def _answer(share_right: float, share_equivalent: float) -> tuple[str, str]:
     if share_right >= _TRUSTED:
         return "yes", "Yes."
     if share_equivalent >= _TRUSTED:
-        return "partly", "Yes, up to the symmetry of its shape."
+        return "partly", "Yes, up to its symmetry."
     return ("partly", "Mostly.") if share_equivalent >= _USABLE else ("no", "No.")
 
 

@@ -6,12 +6,14 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import config, njit
+from numba import config, njit, types
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.registry import CPUDispatcher
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -60,7 +62,9 @@ def _cache_for(function: Callable[..., Any]) -> Any:
 
 def _cached(**options: Any) -> Decorator:
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        loop: Any = njit(nogil=True, error_model="numpy", **options)(function)
+        loop: Any = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+            function
+        )
         loop._cache = _cache_for(function)  # all that `cache=True` does, with Numba's own class
         return loop
 
@@ -71,8 +75,31 @@ def _cached(**options: Any) -> Decorator:
 # no crack. `fast` lets LLVM reorder and fuse, for shading.
 exact = _cached()
 fast = _cached(fastmath=True)
-_INLINE: dict[str, Any] = {"forceinline": True, "_nrt": False}
-inline: Decorator = njit(error_model="numpy", **_INLINE)
+
+
+class _Helper(CPUDispatcher):
+    """Compiled only to be part of other loops, which saves a third of the time to compile them."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """One version serves every constant argument: LLVM folds them once it is inlined."""
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+    @cached_property
+    def _for_python(self) -> Any:
+        return njit(error_model="numpy")(self.py_func)
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self._for_python(*args, **keywords)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """For the small functions that loops call."""
+    bare: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    helper = njit(error_model="numpy", forceinline=True, **bare)(function)
+    if isinstance(helper, CPUDispatcher):  # it is not where Numba is switched off
+        helper.__class__ = _Helper
+    return helper
+
 
 f32: Any = np.float32
 # Numba tests every signed index for wrap-around; an unsigned one costs nothing.

@@ -145,6 +145,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def program() -> NoReturn:
     """`main`, as a whole process."""
     interrupting.heed_ctrl_c()
+    gc.set_threshold(10_000)  # importing and compiling make many objects and little garbage
     try:
         status = main()
     except BaseException:  # a library may have turned the interruption into an error of its own

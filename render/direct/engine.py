@@ -33,8 +33,9 @@ class _Scratch:
         self.chosen = np.empty(len(mesh.faces), np.uint32)
         self.points = empty_points(size)
         self.pixels, self.lit = np.empty((2, size), np.uint32)
-        self.following = np.empty(size, np.int32)
-        self.heads = np.empty(GRID_SIZE, np.int32)
+        self.starts = np.empty(GRID_SIZE, np.uint32)
+        self.numbers = np.empty((2, size), np.uint32)
+        self.places = np.zeros((3, size + raster.LANES), np.float32)
         self.lowest = np.empty((2, GRID_SIZE), np.float32)
 
 
@@ -76,7 +77,7 @@ class DirectEngine:
         geometry = self._mesh[:4]
         for n, view, s, count in self._trace(shots.lens, shots.camera_from_object, shots.samples):
             add_cover(s.points, s.pixels[:count], weight, self._ambient, mask[n], images[n])
-            shadow_memory = s.placed, s.chosen, s.lit, s.heads, s.following, s.lowest
+            shadow_memory = s.placed, s.chosen, s.lit, s.starts, s.numbers, s.places, s.lowest
             for image, lights in zip(images[n], frames[n], strict=True):
                 for frame in lights:
                     reflect(s.points, count, view, frame, roughness, f0)

@@ -1,6 +1,7 @@
 """Cook-Torrance shading of the visible points, one light at a time."""
 
 import numpy as np
+from numba import njit
 
 from ...core.compiling import at, f32, fast, inline
 from .kernels import (
@@ -34,7 +35,7 @@ def _exp(x: float) -> float:
     return result
 
 
-@inline
+@njit(inline="always")  # so that it is rounded as part of its caller
 def facet_reflection(n_l: float, n_v: float, v_l: float, sharpness: float) -> tuple:
     """Cook-Torrance's pi D and G, 1 - v.h, and n.v kept above zero. `sharpness` is 1 / slope^2."""
     one, tiny = f32(1), f32(1e-4)

@@ -6,10 +6,12 @@ wherever they fall, and are settled by one look-up; the rest are tested against 
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ...core.compiling import at, exact, f32, inline
 from .culling import add_facing, may_face
 from .kernels import BLOCK, DIFFUSE, IN_LIGHT, corners, load3, slot
+from .raster import LANES
 
 _POINTS_PER_CELL = 4.0
 _MOST_CELLS = 512  # a side
@@ -66,20 +68,25 @@ def _may_shade(lowest: np.ndarray, n_x: int, n_y: int, box: tuple, peak: float) 
 def _sort_into_cells(
     points: np.ndarray, lit: np.ndarray, n_lit: int, grid: tuple, cells: tuple
 ) -> None:
-    """Chain each cell's points, and note the lowest of each cell and of each window of cells."""
+    """Sort the points by cell, and note the lowest of each cell and of each window of cells."""
     left, top, scale, n_x, n_y = grid
-    heads, following, lowest = cells
+    starts, numbers, places, lowest = cells
     stride = n_x + _WINDOW
     for cell in range(stride * (n_y + _WINDOW)):
-        heads[cell], lowest[0, cell] = -1, _NONE
+        starts[cell], lowest[0, cell] = 0, _NONE
     for n in range(n_lit):
-        i = slot(lit[n]) + IN_LIGHT
-        u, v, height = load3(points, i)
-        u, v = (u - left) * scale, (v - top) * scale
-        points[at(i)], points[at(i + BLOCK)] = u, v
-        cell = at(np.int64(v) * stride + np.int64(u))
-        following[lit[n]], heads[cell] = heads[cell], lit[n]
-        lowest[0, cell] = min(lowest[0, cell], height)
+        u, v, height = load3(points, slot(lit[n]) + IN_LIGHT)
+        cell = at(np.int64((v - top) * scale) * stride + np.int64((u - left) * scale))
+        numbers[1, n], lowest[0, cell] = cell, min(lowest[0, cell], height)
+        starts[cell] += 1
+    total = 0
+    for cell in range(stride * n_y):
+        starts[cell] = total = total + starts[cell]
+    for n in range(n_lit):
+        u, v, height = load3(points, slot(lit[n]) + IN_LIGHT)
+        starts[numbers[1, n]] = i = starts[numbers[1, n]] - np.uint32(1)
+        numbers[0, i], places[2, i] = lit[n], height
+        places[0, i], places[1, i] = (u - left) * scale, (v - top) * scale
     for cell in range(stride * n_y):
         least = _NONE
         for dy in range(_WINDOW):
@@ -94,17 +101,11 @@ def _shade_under(
 ) -> None:
     """Zero the DIFFUSE of the points under one face."""
     (xa, xb, xc), (ya, yb, yc), (ha, hb, hc) = xs, ys, heights
-    (_, _, _, n_x, n_y), (heads, following, lowest) = grid, cells
+    (_, _, _, n_x, n_y), (starts, numbers, places, lowest) = grid, cells
     area = (xb - xa) * (yc - ya) - (yb - ya) * (xc - xa)
     if area < 0:
         xb, yb, hb, xc, yc, hc, area = xc, yc, hc, xb, yb, hb, -area
     x0, x1, highest = _cell(min(xs), n_x), _cell(max(xs), n_x), max(heights)
-    # The face's plane, raised to its highest over a cell. A sliver's is too uncertain.
-    climb_x, climb_y, base = f32(0), f32(0), highest
-    if area > f32(0.1):
-        climb_x = ((hb - ha) * (yc - ya) - (hc - ha) * (yb - ya)) / area
-        climb_y = ((hc - ha) * (xb - xa) - (hb - ha) * (xc - xa)) / area
-        base = ha + max(climb_x, f32(0)) + max(climb_y, f32(0)) + f32(1e-4)
     left_a, right_a, slope_a = _limits(xb, yb, xc, yc)
     left_b, right_b, slope_b = _limits(xc, yc, xa, ya)
     left_c, right_c, slope_c = _limits(xa, ya, xb, yb)
@@ -112,23 +113,26 @@ def _shade_under(
         run_a, run_b, run_c = f32(y) * slope_a, f32(y) * slope_b, f32(y) * slope_c
         begin = np.int64(max(left_a + run_a, left_b + run_b, left_c + run_c, f32(x0)))
         end = np.int64(min(right_a + run_a, right_b + run_b, right_c + run_c, f32(x1)))
-        row, row_base = y * (n_x + _WINDOW), base + (f32(y) - ya) * climb_y
+        row = y * (n_x + _WINDOW)
         if (end - begin < _WINDOW) & (lowest[1, at(row + min(begin, x1))] >= highest):
             continue
-        for x in range(begin, end + 1):
-            if lowest[0, at(row + x)] >= min(highest, row_base + (f32(x) - xa) * climb_x):
-                continue
-            point = heads[at(row + x)]
-            while point >= 0:
-                i = slot(point)
-                u, v, height = load3(points, i + IN_LIGHT)
+        stop = np.int64(starts[at(row + max(end + 1, 0))])
+        for first in range(np.int64(starts[at(row + min(begin, x1))]), stop, LANES):
+            under = np.int32(0)
+            for lane in range(LANES):
+                i = at(first + lane)
+                u, v, height = places[0, i], places[1, i], places[2, i]
                 # Two faces get exactly opposite values on their shared edge: no light leaks.
                 wa = (xb - u) * (yc - v) - (yb - v) * (xc - u)
                 wb = (xc - u) * (ya - v) - (yc - v) * (xa - u)
                 wc = (xa - u) * (yb - v) - (ya - v) * (xb - u)
                 over = wa * (ha - height) + wb * (hb - height) + wc * (hc - height)
-                points[at(i + DIFFUSE)] *= f32((min(wa, wb, wc) < 0) | (over <= 0))
-                point = following[at(point)]
+                under = np.int32(under | ((wa >= 0) & (wb >= 0) & (wc >= 0) & (over > 0)) << lane)
+            under &= (1 << min(stop - first, LANES)) - 1
+            while under:
+                i = at(first + trailing_zeros(under))  # pyright: ignore[reportCallIssue]
+                under &= under - 1
+                points[at(slot(numbers[0, i]) + DIFFUSE)], places[2, i] = 0, _NONE
 
 
 @exact
@@ -143,8 +147,9 @@ def cast_shadows(
     placed: np.ndarray,
     chosen: np.ndarray,
     lit: np.ndarray,
-    heads: np.ndarray,
-    following: np.ndarray,
+    starts: np.ndarray,
+    numbers: np.ndarray,
+    places: np.ndarray,
     lowest: np.ndarray,
 ) -> int:
     """List in `lit` the points that face the light, and zero the DIFFUSE of those in shadow."""
@@ -155,7 +160,7 @@ def cast_shadows(
     scale = np.sqrt(n_lit / _POINTS_PER_CELL / (span_x * span_y))
     scale = f32(min(scale, _MOST_CELLS / max(span_x, span_y)))
     n_x, n_y = int(span_x * scale) + 1, int(span_y * scale) + 1
-    grid, cells = (left, top, scale, n_x, n_y), (heads, following, lowest)
+    grid, cells = (left, top, scale, n_x, n_y), (starts, numbers, places, lowest)
     _sort_into_cells(points, lit, n_lit, grid, cells)
 
     ux, uy, uz, vx, vy, vz, lx, ly, lz = frame

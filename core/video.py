@@ -14,6 +14,7 @@ from .calibration import Calibration, CameraSource, load_calibration
 from .capture import Capture, load_capture
 from .errors import EigenposeError, EigenposeWarning
 from .image_files import (
+    IMAGE_SUFFIXES,
     MAX_PHOTOGRAPH_PIXELS,
     UPRIGHT,
     list_images,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 FOLDER_FPS = 30.0
+_DEPTH_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
 _SIGNATURE = "eigenpose track"
 _TICK_S = Fraction(1, 90_000)
 # A fragment for each frame leaves a file that plays, wherever the writing stops.
@@ -61,7 +63,7 @@ class Footage:
         self._path, self._fps, self._depth_scale = Path(source), fps, depth_scale
         self._camera: Calibration | None = None if camera is None else load_calibration(camera)
         self._files = list_images(self._path) if self._path.is_dir() else []
-        self._depths = [] if depth is None else list_images(Path(depth))
+        self._depths = [] if depth is None else list_images(Path(depth), _DEPTH_SUFFIXES)
         self.expected_frames = len(self._files)
         if not self._files:
             with _opened(self._path) as container:

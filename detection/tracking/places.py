@@ -1,87 +1,170 @@
-"""Where an object may have gone, judged by its colours alone."""
+"""Where in a picture each of many orientations of an object fits best."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ...alignment.aspects import CENTROID, COUNT, SPAN, STRENGTH, Aspects, nearest_aspect
-from ...alignment.evidence import CX, CY, FX, FY, Evidence
-from ...alignment.outlines import N_OUTLINE
+from ...alignment.aspects import COUNT, STRENGTH, Aspects, aimed_at, nearest_aspect
+from ...alignment.evidence import (
+    CX,
+    CY,
+    FX,
+    FY,
+    HEIGHT,
+    WIDTH,
+    Evidence,
+    edge_of,
+    frame_of,
+    moved,
+    numbers_of,
+    place,
+    project,
+    turned,
+)
 from ...core import Lens, Rigid
-from ...core.compiling import fast
+from ...core.compiling import at, f32, fast, inline
 
-_RADIUS_PIXELS = 32  # the least that the model's radius covers at the level read
-_POOL = 3
-_SURROUND = 0.2  # spans beyond the outline
+_RADIUS_PIXELS = 28  # the least that the model's radius covers at the level read
+_CELLS_A_RADIUS = 11
+_DIRECTIONS = 8
+_N_OUTLINE, _N_SURFACE = 40, 14
+_FAINTEST = 0.25
+_STAY = 250.0  # how much a place is favoured for being where the object was expected
 
 
-class ChanceMap(NamedTuple):
-    """A small picture of the chance that each place has the object's colours."""
+class OutlineMaps(NamedTuple):
+    """For each cell of a coarse grid, how much it looks like the object's outline with each
+    outward direction and, in the last map, like its surface."""
 
-    chances: np.ndarray
-    lens: Lens
+    maps: np.ndarray  # (_DIRECTIONS + 1, y, x) uint8, with `border` empty cells all round
+    border: int
+    lens: Lens  # of the cells inside the border
 
     @classmethod
-    def of(cls, evidence: Evidence, table: np.ndarray, distance: float) -> "ChanceMap":
-        """For an object that is `distance` radii away."""
-        fine = evidence.levels[:, FX] / distance >= _RADIUS_PIXELS / 2**0.5
-        level = max(int(fine.sum()) - 1, 0)
-        chances = table[0][evidence.labels(level)]
-        height, width = (side // _POOL for side in chances.shape)
-        intrinsics = evidence.levels[level, [FX, FY, CX, CY]].tolist()
-        lens = Lens(_POOL * width, _POOL * height, *intrinsics)
-        blocks = chances[: lens.height, : lens.width].reshape(height, _POOL, width, _POOL)
-        return cls(blocks.sum(axis=1).sum(axis=2) / _POOL**2, lens.resized(width, height))
+    def of(cls, evidence: Evidence, table: np.ndarray, distance: float) -> "OutlineMaps":
+        """For an object that is `distance` radii away, and has the colours of `table`."""
+        radii = evidence.levels[:, FX] / distance
+        level = max(int((radii >= _RADIUS_PIXELS).sum()) - 1, 0)
+        cell = max(round(float(radii[level]) / _CELLS_A_RADIUS), 2)
+        cell = min(cell, int(evidence.levels[level, [WIDTH, HEIGHT]].min()))
+        width, height = (int(side) // cell for side in evidence.levels[level, [WIDTH, HEIGHT]])
+        lens = Lens(cell * width, cell * height, *evidence.levels[level, [FX, FY, CX, CY]].tolist())
+        border = min(int(1.5 * radii[level] / cell), 3 * _CELLS_A_RADIUS) + 2
+        maps = np.zeros((_DIRECTIONS + 1, height + 2 * border, width + 2 * border), np.uint8)
+        _respond(evidence, level, table[0], cell, border, maps)
+        return cls(maps, border, lens.resized(width, height))
 
-    def best_places(self, aspects: Aspects, camera_from_unit: Rigid, count: int) -> np.ndarray:
-        """Translations (n, 3), best first, at which the pose's silhouette best fits the colours."""
-        view, center = (
-            nearest_aspect(aspects.nearest, camera_from_unit.as_matrix()),
-            camera_from_unit.translation,
-        )
-        sizes, edges = aspects.sizes[view], aspects.edges[view, :, : N_OUTLINE // 2].T
-        inside = aspects.surface[view, : min(int(sizes[COUNT]), N_OUTLINE // 2), :3]
-        around = (edges[:, :3] + _SURROUND * sizes[SPAN] * edges[:, 3:6])[edges[:, STRENGTH] > 0]
-        pixels = self.lens.project(camera_from_unit @ np.concatenate([inside, around]))
-        offsets = np.rint(pixels - self.lens.project(center)).astype(np.int64)
-        signs = np.where(np.arange(len(offsets)) < len(inside), 1, -0.7).astype(np.float32)
-        apart = max(int(0.6 * sizes[SPAN] * self.lens.fx / center[2]), 1)
-        peaks = _peaks(self.chances - np.float32(0.4), offsets, signs, apart, count)
-        return self.lens.unproject(peaks, np.full(count, center[2]))
+    def placed(self, aspects: Aspects, poses: Rigid, stay: bool) -> tuple[Rigid, np.ndarray]:
+        """Each pose moved across the picture to where it fits best, and how well it does. With
+        `stay`, places near the first pose are favoured."""
+        lens, favour = self.lens, np.zeros(self.maps.shape[1:], np.uint16)
+        if stay:
+            gaps = lens.pixels() - lens.project(poses.translation[0])
+            inner = favour[: lens.height, : lens.width]
+            inner[:] = _STAY / (1 + (gaps**2).sum(axis=-1) / _CELLS_A_RADIUS**2)
+        frame = tuple(map(f32, (lens.fx, lens.fy, lens.cx, lens.cy)))
+        found = _slide(aspects, self.maps, self.border, frame, poses.as_matrix(), favour.ravel())
+        centers = lens.unproject(found[:, :2], poses.translation[:, 2])
+        # The same side must face the camera there.
+        turns = aimed_at(centers) @ aimed_at(poses.translation).swapaxes(1, 2)
+        return Rigid(turns @ poses.rotation, centers), found[:, 2]
+
+
+_ANGLES = 2 * np.pi / _DIRECTIONS * np.arange(_DIRECTIONS)
+_COS, _SIN = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32)
 
 
 @fast
-def _peaks(
-    image: np.ndarray, offsets: np.ndarray, signs: np.ndarray, apart: int, count: int
+def _respond(
+    evidence: Evidence, level: int, table: np.ndarray, cell: int, border: int, maps: np.ndarray
+) -> None:
+    frame, marks = frame_of(evidence.levels, level), evidence.marks
+    height, width = maps.shape[1] - 2 * border, maps.shape[2] - 2 * border
+    sharp = np.zeros(maps.shape, np.uint8)
+    for y in range(height * cell):
+        row = at(y // cell + border)
+        for column in range(border, border + width):
+            for x in range((column - border) * cell, (column - border + 1) * cell):
+                mark = marks[place(frame, f32(x), f32(y))]
+                sharp[_DIRECTIONS, row, at(column)] += np.uint8(table[mark & 255] * (255 // cell**2))
+                strength, cos2, sin2 = edge_of(mark)
+                if strength < _FAINTEST:
+                    continue
+                for k in range(_DIRECTIONS // 2):
+                    nx, ny = _COS[k], _SIN[k]
+                    along = cos2 * (nx * nx - ny * ny) + sin2 * f32(2) * nx * ny
+                    if along < f32(0.35):
+                        continue
+                    gap = f32(1.7)
+                    behind = table[marks[place(frame, f32(x) - gap * nx, f32(y) - gap * ny)] & 255]
+                    ahead = table[marks[place(frame, f32(x) + gap * nx, f32(y) + gap * ny)] & 255]
+                    edge = f32(255) * min(f32(1.3) * strength * np.sqrt(along), f32(1))
+                    _raise(sharp, k, row, column, edge * _one_sided(behind, ahead))
+                    _raise(sharp, k + _DIRECTIONS // 2, row, column, edge * _one_sided(ahead, behind))
+    stride = maps.shape[2]
+    for k in range(_DIRECTIONS):
+        source, target = sharp[k].ravel(), maps[k].ravel()[stride:]
+        above, left, middle = source, source[stride - 1 :], source[stride:]
+        right, below = source[stride + 1 :], source[2 * stride :]
+        for i in range(len(below)):
+            beside = max(above[i], left[i], right[i], below[i])
+            target[i] = max(middle[i], beside - (beside >> 2))
+    maps[_DIRECTIONS] = sharp[_DIRECTIONS]
+
+
+@inline
+def _one_sided(inside: float, outside: float) -> float:
+    return (f32(0.15) + f32(0.85) * inside) * (f32(1) - f32(0.75) * outside)
+
+
+@inline
+def _raise(maps: np.ndarray, k: int, row: int, column: int, value: float) -> None:
+    maps[k, row, at(column)] = max(maps[k, row, at(column)], np.uint8(value))
+
+
+@fast
+def _slide(
+    aspects: Aspects,
+    maps: np.ndarray,
+    border: int,
+    frame: tuple,
+    matrices: np.ndarray,
+    favour: np.ndarray,
 ) -> np.ndarray:
-    height, width = image.shape
-    scores, peaks = np.zeros((height, width), np.float32), np.empty((count, 2))
-    for k in range(len(signs)):
-        dx, dy = offsets[k, 0], offsets[k, 1]
-        for y in range(max(-dy, 0), min(height - dy, height)):
-            source, target = image[y + dy, max(dx, 0) :], scores[y, max(-dx, 0) :]
-            for x in range(min(len(source), len(target))):
-                target[x] += signs[k] * source[x]
-    for k in range(count):
-        row, column = divmod(scores.argmax(), width)
-        peaks[k, 0], peaks[k, 1] = column, row
-        top, left = max(row - apart, 0), max(column - apart, 0)
-        scores[top : row + apart + 1, left : column + apart + 1] = -1e9
-    return peaks
-
-
-def turned_in_place(aspects: Aspects, camera_from_unit: Rigid, turns: np.ndarray) -> Rigid:
-    """The pose after each of `turns` (n, 3, 3), with the silhouette's centroid kept where it is."""
-    rotations = np.concatenate([turns @ camera_from_unit.rotation, camera_from_unit.rotation[None]])
-    matrices = Rigid(rotations, camera_from_unit.translation).as_matrix()
-    centroids = aspects.sizes[_views(aspects.nearest, matrices), CENTROID:SPAN]
-    offsets = (rotations @ centroids[..., None])[..., 0]
-    return Rigid(rotations[:-1], camera_from_unit.translation + offsets[-1] - offsets[:-1])
-
-
-@fast
-def _views(nearest: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    views = np.empty(len(matrices), np.int64)
-    for i in range(len(matrices)):
-        views[i] = nearest_aspect(nearest, matrices[i])
-    return views
+    """The best cell's x and y, and its sum, for each pose."""
+    _, rows, stride = maps.shape
+    flat, height, width = maps.ravel(), rows - 2 * border, stride - 2 * border
+    sums, found = np.empty((height - 1) * stride + width, np.uint16), np.empty((len(matrices), 3))
+    for index in range(len(matrices)):
+        view, pose = nearest_aspect(aspects.nearest, matrices[index]), numbers_of(matrices[index])
+        edges, surface = aspects.edges[view], aspects.surface[view]
+        middle_x, middle_y = project(frame, pose[9], pose[10], pose[11])
+        for i in range(len(sums)):
+            sums[i] = favour[i]
+        for i in range(_N_OUTLINE + min(_N_SURFACE, int(aspects.sizes[view, COUNT]))):
+            if i >= _N_OUTLINE:
+                j, k = i - _N_OUTLINE, _DIRECTIONS
+                x, y = project(frame, *moved(pose, surface[j, 0], surface[j, 1], surface[j, 2]))
+            elif edges[STRENGTH, i] > 0:
+                x, y = project(frame, *moved(pose, edges[0, i], edges[1, i], edges[2, i]))
+                nx, ny, _ = turned(pose, edges[3, i], edges[4, i], edges[5, i])
+                k = int(np.arctan2(ny, nx) / (2 * np.pi) * _DIRECTIONS + _DIRECTIONS + 0.5)
+                k %= _DIRECTIONS
+            else:
+                continue
+            column = min(max(int(x - middle_x + border + 0.5), 0), 2 * border)
+            row = min(max(int(y - middle_y + border + 0.5), 0), 2 * border)
+            source = flat[(k * rows + row) * stride + column :]
+            for j in range(len(sums)):
+                sums[j] += source[j]
+        best, top = 0, np.uint16(0)
+        for row in range(height):
+            line, most = sums[row * stride :], np.uint16(0)
+            for j in range(width):
+                most = max(most, line[j])
+            best, top = (row, most) if most > top else (best, top)
+        column = 0
+        while column < width - 1 and sums[best * stride + column] != top:
+            column += 1
+        found[index, 0], found[index, 1], found[index, 2] = column, best, top
+    return found

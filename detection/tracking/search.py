@@ -14,7 +14,7 @@ from ...core import Lens, Rigid
 from ...scenes import Symmetries
 from ...scenes.symmetries.group import even_rotations
 from .agreement import MEMORY, measure
-from .places import ChanceMap, turned_in_place
+from .places import OutlineMaps
 from .settings import Settings
 
 _NO_MATCHES = np.zeros((0, 6), np.float32)
@@ -93,22 +93,21 @@ class Search:
         return self.finish(poses)
 
     def wide(self, guess: Rigid, count: int) -> Rigid:
-        """Rough poses from `count` turns of a guess, both where it is and where its colours are."""
-        turns = turns_within(count, self.settings.wide_turn_rad)
-        starts = turned_in_place(self.aspects, guess, turns)
-        chances = ChanceMap.of(self.evidence, self.table, guess.translation[2])
-        first, second = chances.best_places(self.aspects, guess, 2) - guess.translation
-        shifts = np.resize([first, 0 * first, first, first, second, first], (count, 3))
-        return self.narrow(Rigid(starts.rotation, starts.translation + shifts))
+        """Rough poses from `count` turns of a guess, anywhere in the picture but likelier near it."""
+        return self._slid(guess, turns_within(count, self.settings.wide_turn_rad), stay=True)
 
-    def anyhow(
-        self, guess: Rigid, places: np.ndarray, count: int, rng: np.random.Generator
-    ) -> Rigid:
-        """Rough poses from `count` orientations, shared among the translations `places`."""
+    def anyhow(self, guess: Rigid, count: int, rng: np.random.Generator) -> Rigid:
+        """Rough poses from `count` orientations of any kind, at about the distance of a guess."""
         turn = Rigid.from_quaternion_xyzw(rng.normal(size=4)).rotation
-        starts = turned_in_place(self.aspects, guess, turn @ _even_rotations(count))
-        shifts = places[rng.integers(len(places), size=count)] - guess.translation
-        return self.narrow(Rigid(starts.rotation, starts.translation + shifts))
+        return self._slid(guess, turn @ _even_rotations(count), stay=False)
+
+    def _slid(self, guess: Rigid, turns: np.ndarray, stay: bool) -> Rigid:
+        settings, center = self.settings, guess.translation
+        zooms = np.exp(settings.wide_zoom * np.resize([0, -1, 0, 1, 0, -0.5, 0.5], (len(turns), 1)))
+        maps = OutlineMaps.of(self.evidence, self.table, center[2])
+        poses, sums = maps.placed(self.aspects, Rigid(turns @ guess.rotation, zooms * center), stay)
+        kept = np.argsort(-sums, kind="stable")[: int(settings.placed_share * len(sums)) + 1]
+        return self.narrow(poses[kept])
 
     def narrow(self, starts: Rigid) -> Rigid:
         """Rough poses: the best few from many starts."""

@@ -13,8 +13,8 @@ from ...alignment.refinement import Stage
 class Settings:
     # For many starting poses, then for a few near the prediction, then for the best of either.
     wide: tuple[Stage, ...] = (
-        Stage(0.07, 32, 0, 0.0, turn_rad=0.2, depths=24, depth_spread=0.15),
-        Stage(0.04, 32, 16, 0.0, reach=5, turn_rad=0.2, depths=24, depth_spread=0.1),
+        Stage(0.05, 32, 0, 0.0, turn_rad=0.2, depths=24, depth_spread=0.15),
+        Stage(0.033, 32, 16, 0.0, reach=5, turn_rad=0.2, depths=24, depth_spread=0.1),
         Stage(0.025, 48, 24, 0.0, reach=5, depths=24),
     )
     near: tuple[Stage, ...] = (
@@ -42,9 +42,11 @@ class Settings:
     coasting: float = 0.8
     motion_rate: float = 1.0
     sudden: tuple[float, float] = (0.3, 0.7)
-    wide_starts: int = 60
+    wide_zoom: float = 0.1
+    placed_share: float = 0.3
+    wide_starts: int = 150
     wide_turn_rad: float = 0.85
-    whole_starts: int = 400  # over every orientation
+    whole_starts: int = 800  # over every orientation
     finalists: int = 6
     doubt: float = 2.5  # the fall from the usual quality that starts a wide search
     usual_rate: float = 0.1
@@ -57,4 +59,12 @@ class Settings:
     rival_memory: float = 0.85
     rival_lead: float = 1.5  # at which it takes over
     blur_rad: float = 0.08
+    least_quality: float = 4.0
+    least_given_quality: float = 2.5
+    least_detected_quality: float = 11.0
+    sure_detection: float = 0.6
+    first_detection: int = 8
+    detection_period: int = 32
+    fine_radius: float = 150
+    least_gain: float = 0.05
     still_pixels: float = 0.5  # motion below this is mostly noise

@@ -1,6 +1,7 @@
 """One object's course through a video: following it, noticing that it is lost, and recovering."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from ...scenes import Symmetries
 from .agreement import MEMORY, SEEN, SURFACE
 from .colors import ColorMemory
 from .occlusion import Occluder, hidden_by
-from .places import ChanceMap
 from .rivals import Rivals
 from .search import Candidate, Search, angles_rad, best_of, turns_within
 from .settings import Settings
@@ -45,6 +45,10 @@ class Track:
         self.settings, self._rng = settings, np.random.default_rng(0)
         self._rivals = Rivals(aspects, symmetries)
         self.pose = Rigid.identity()  # the best guess, even while the object is lost
+        self.forget()
+
+    def forget(self) -> None:
+        self._rivals.forget()
         self.confidence = self.visible_fraction = 0.0
         self.usual_quality = self._usual_surface = 0.0
         self.missed = self._age = 0  # frames since it was last seen, and since `begin`
@@ -61,11 +65,16 @@ class Track:
         """Whether the object has been seen since `begin`, so that `advance` can look for it."""
         return self._before is not None
 
-    def begin(self, picture: Picture, pose: Rigid) -> None:
+    def adopt(self, picture: Picture, pose: Rigid, least_quality: float) -> None:
+        """Begin again from a detected pose if the frame bears it out; else change nothing."""
+        trial = copy(self)
+        trial.begin(picture, self.symmetries.nearest(pose, self.pose) if self.started else pose, least_quality)
+        if not trial.lost:
+            vars(self).update(vars(trial))
+
+    def begin(self, picture: Picture, pose: Rigid, least_quality: float) -> None:
         """From a pose that is roughly right in this frame, forgetting all before it."""
-        self._colors, self._before, self._motion = None, None, np.zeros((2, 3))
-        self.missed = self._age = 0
-        self._rivals.forget()
+        self.forget()
         search = self._search(picture, pose, 2 * _NEAR_MARGIN, pose)
         blank = self._memory
 
@@ -79,7 +88,7 @@ class Track:
         learn(best.pose)
         best = best_of(search.finish(best.pose[None]))
         self.usual_quality, self._usual_surface = best.quality, best.measures[SURFACE]
-        self._conclude(search, best, pose, follows=False)
+        self._conclude(search, best, pose, follows=False, least=least_quality)
 
     def advance(self, picture: Picture) -> None:
         """To the next frame."""
@@ -107,8 +116,7 @@ class Track:
                 search, found = self._settle(picture, more, search, found)
         best = self._rivals.least_sudden(search, best_of(found), expected)
         if self._age % _AUDIT_FRAMES == 0 or self._age in (2, 8):
-            places = best.pose.translation[None]
-            rough = search.unbiased.anyhow(best.pose, places, settings.whole_starts // 2, self._rng)
+            rough = search.unbiased.anyhow(best.pose, settings.whole_starts, self._rng)
             found += search.unbiased.settle(rough)
         clearness = min(max(best.quality, 0) / max(self.usual_quality, 1), 1) ** 3
         count = 64 if self.missed or self._age == 1 else settings.challengers * (self._age % 2)
@@ -134,13 +142,10 @@ class Track:
         centered = Rigid(last.rotation, np.array([0, 0, ahead]))
         rough = self._search(picture, centered, np.inf, None, _ROUGH_RADIUS)
         rough.table = self._memory.among(rough.evidence.labels(-1)).table
-        chances = ChanceMap.of(rough.evidence, rough.table, ahead)
-        places = chances.best_places(self.aspects, centered, 4)
-        shared = places[[0, 0, 0, 1, 1, 2, 3]]
-        poses = rough.anyhow(centered, shared, settings.whole_starts, self._rng)
-        hunches = Rigid(last.rotation, places), Rigid.stack([self.pose, last])
-        poses = rough.narrow(Rigid.concatenate([poses, *hunches]))
-        search = self._search(picture, poses[0], _NEAR_MARGIN, None)
+        anyhow = rough.unbiased.anyhow(centered, settings.whole_starts, self._rng)
+        hunches = rough.wide(last, settings.wide_starts), Rigid.stack([self.pose])
+        poses = rough.unbiased.ranked(Rigid.concatenate([anyhow, *hunches]), settings.finalists)
+        search = self._search(picture, poses[0], _NEAR_MARGIN, None).unbiased
         found = search.settle(poses)
         found += search.settle(search.wide(best_of(found).pose, settings.wide_starts))
         best = best_of(found)
@@ -181,7 +186,7 @@ class Track:
         return Search(*model, evidence, self._colors.table, self._before, expected)
 
     def _conclude(
-        self, search: Search, best: Candidate, expected: Rigid | None, follows: bool
+        self, search: Search, best: Candidate, expected: Rigid | None, follows: bool, least: float | None = None
     ) -> None:
         """Decide whether `best` is the object, and if so learn from it."""
         settings, pose, quality = self.settings, best.pose, best.quality
@@ -201,7 +206,7 @@ class Track:
             *best.measures,
         ]
         logit = 0.8 * (
-            quality + 3 * best.flow - max(4.0, (0.6 if self.missed else 0.45) * self.usual_quality)
+            quality + 3 * best.flow - max(least or settings.least_quality, (0.6 if self.missed else 0.45) * self.usual_quality)
         )
         self.confidence = float(1 / (1 + np.exp(-logit))) * (best.measures[SEEN] > 0.15)
         if self.lost:

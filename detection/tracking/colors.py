@@ -53,7 +53,7 @@ class ColorMemory:
         outside = (self.shares[1] + counts / labels.size) / 2
         return ColorMemory(self.palette, np.array([self._inside, outside, self.shares[2]], np.float32))
 
-    def after(self, aspects: Aspects, seen: Sighting) -> "ColorMemory":
+    def after(self, aspects: Aspects, seen: Sighting, trust: float = 1) -> "ColorMemory":
         """With what one more frame shows."""
         matrix, counts = seen.camera_from_unit.as_matrix(), np.empty((2, 256), np.float32)
         view = nearest_aspect(aspects.nearest, matrix)
@@ -65,5 +65,5 @@ class ColorMemory:
         # Something that passes in front was outside first, and is slow to be taken for the object.
         shares[::2] *= 0.2 + self.table[0, : len(self.palette)]
         return ColorMemory(
-            self.palette, self.shares + _RATES * (shares - self.shares), self.age + 1
+            self.palette, self.shares + np.float32(trust) * _RATES * (shares - self.shares), self.age + 1
         )

@@ -16,7 +16,7 @@ _TURNS_AN_AXIS = 24
 _MOST_TURNS = 32
 _OVERLAP_RADII, _LEAST_OVERLAP = 0.07, 0.55
 _SAME_AXIS = np.cos(np.radians(4))
-_SUDDEN_RAD = 0.35
+_SUDDEN_RAD, _FLIP_RAD = 0.35, 1.2
 _NUDGES = 8  # small turns, which undo the drift of optical flow
 
 
@@ -54,6 +54,7 @@ class Rivals:
         self._turns = Rigid.concatenate([turns, nudges]).as_matrix()
         self._mirrors = np.eye(3) - 2 * axes[:, :, None] * axes[:, None]
         self._next = 0
+        self.settled = 0.0  # up to 1, as the tracked pose is followed without a break
         self._pose_from_rival: np.ndarray | None = None
         self.lead = 0.0  # the rival's, in quality summed over recent frames
 
@@ -73,43 +74,48 @@ class Rivals:
         cost = search.settings.flip_cost * min(turned - angles.min(), 1)
         return other if other.quality > best.quality - cost else best
 
+    def look_alikes(
+        self, search: Search, best: Candidate, count: int, known: np.ndarray | None = None
+    ) -> list[Candidate]:
+        """Finish the most promising of the next `count`, and of the pose matrix `known`."""
+        gap, matrix, search = search.settings.challenge_gap, best.pose.as_matrix(), search.unbiased
+        starts = [] if known is None else [known[None]]
+        if count:
+            every = np.concatenate([matrix @ self._turns, self._reversed(best.pose)])
+            starts.append(every.take(self._next + np.arange(min(count, len(every))), 0, mode="wrap"))
+            self._next += count
+        if not starts:
+            return []
+        rough = search.tighten(Rigid.from_matrix(np.concatenate([[matrix], *starts])))
+        scores = search.rough_scores(rough)
+        scores[1] += gap * (known is not None)
+        worthy, order = (scores > scores[0] - gap) & self._apart(rough, best, search), np.argsort(-scores)
+        chosen = order[worthy[order]][: 2 + count // 16]
+        return search.finish(rough[chosen]) if len(chosen) else []
+
     def challenge(
         self, search: Search, best: Candidate, others: list[Candidate], clearness: float, count: int
     ) -> Candidate | None:
         """Compare `best` with the rival, with `others` and with the next `count` look-alikes.
         Gives any that has won. The frame counts for its `clearness`, up to 1."""
-        settings, matrix = search.settings, best.pose.as_matrix()
-        known = None if self._pose_from_rival is None else matrix @ self._pose_from_rival
-        starts = [] if known is None else [known[None]]
-        if count:
-            every = np.concatenate([matrix @ self._turns, self._reversed(best.pose)])
-            starts.append(
-                every.take(self._next + np.arange(min(count, len(every))), 0, mode="wrap")
-            )
-            self._next += count
-        if starts:
-            rough = search.unbiased.tighten(Rigid.from_matrix(np.concatenate([[matrix], *starts])))
-            scores = search.unbiased.rough_scores(rough)
-            scores[1] += settings.challenge_gap * (known is not None)
-            worthy = (scores > scores[0] - settings.challenge_gap) & self._apart(
-                rough, best, search
-            )
-            if (order := np.argsort(-scores))[worthy[order]].size:
-                chosen = order[worthy[order]][: 2 + count // 16]
-                others = others + search.unbiased.finish(rough[chosen])
+        settings = search.settings
+        known = None if self._pose_from_rival is None else best.pose.as_matrix() @ self._pose_from_rival
+        others = others + self.look_alikes(search, best, count, known)
         lead, winner, kept = -settings.rival_handicap, None, settings.rival_memory * self.lead
         for other in others:
-            gain = clearness * (other.quality - best.quality) - settings.rival_handicap
+            gain = clearness * float((other.measures - best.measures) @ settings.rival_weights)
+            gain -= settings.rival_handicap
             if known is not None:
                 moved = angles_rad(other.pose.rotation, known[:3, :3], self._symmetries)
                 gain += kept * (moved < _SUDDEN_RAD)
             if gain > lead and self._apart(other.pose, best, search):
                 lead, winner = float(gain), other
         self.forget()
-        if winner and lead <= settings.rival_lead:
+        flips = winner and angles_rad(winner.pose.rotation, best.pose.rotation) > _FLIP_RAD
+        if winner and lead <= settings.rival_lead + settings.settled_lead * self.settled * bool(flips):
             self._pose_from_rival = (best.pose.inverse() @ winner.pose).as_matrix()
             self.lead, winner = max(lead, 0), None
-        if winner and angles_rad(winner.pose.rotation, best.pose.rotation) > 2 * _SUDDEN_RAD:
+        if winner and flips:
             # It may be the look-alike of a slight correction.
             nearer = self.least_sudden(search.unbiased, winner, best.pose)
             return nearer if nearer.quality > winner.quality - settings.rival_handicap else winner

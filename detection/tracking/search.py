@@ -96,6 +96,12 @@ class Search:
         """Rough poses from `count` turns of a guess, anywhere in the picture but likelier near it."""
         return self._slid(guess, turns_within(count, self.settings.wide_turn_rad), stay=True)
 
+    def around(self, best: Rigid, other: Rigid) -> Rigid:
+        """Rough poses from turns of a pose that may be nearly right, and of another in its place."""
+        turns = turns_within(self.settings.around_starts, self.settings.wide_turn_rad * 0.7)
+        rotations = np.concatenate([turns @ best.rotation, turns @ other.rotation])
+        return self.narrow(Rigid(rotations, best.translation))
+
     def anyhow(self, guess: Rigid, count: int, rng: np.random.Generator) -> Rigid:
         """Rough poses from `count` orientations of any kind, at about the distance of a guess."""
         turn = Rigid.from_quaternion_xyzw(rng.normal(size=4)).rotation

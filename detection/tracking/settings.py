@@ -13,7 +13,7 @@ from ...alignment.refinement import Stage
 class Settings:
     # For many starting poses, then for a few near the prediction, then for the best of either.
     wide: tuple[Stage, ...] = (
-        Stage(0.05, 32, 0, 0.0, turn_rad=0.2, depths=24, depth_spread=0.15),
+        Stage(0.06, 32, 0, 0.0, turn_rad=0.2, depths=24, depth_spread=0.15),
         Stage(0.033, 32, 16, 0.0, reach=5, turn_rad=0.2, depths=24, depth_spread=0.1),
         Stage(0.025, 48, 24, 0.0, reach=5, depths=24),
     )
@@ -28,8 +28,9 @@ class Settings:
         ),
     )
     # Of `agreement`'s measures, in their order, for fine poses and for coarse ones.
-    weights: tuple[float, ...] = (3.2, 4.8, 2.6, 0, -4.3, 4, 0, 5, 5.1, 4.2, 0, 8, 0, 5.8)
+    weights: tuple[float, ...] = (3.5, 5.2, 2.6, 0, -3.7, 3.5, 0, 4.4, 5, 4.8, 0, 8, 0, 5.8)
     coarse_weights: tuple[float, ...] = (2.2, 3.6, 3, 0.2, -3.1, 3, 0, 9, 1.5, 4, 0, 8, 0, 4.8)
+    rival_weights: tuple[float, ...] = (3.2, 4.8, 2.6, 0, -4.3, 4, 0, 3, 3, 6, 0, 8, 0, 13)
     memory_weight: float = 5.0
     flow_weight: float = 3.0  # of the share of matched patches that a pose explains
     match_weight: float = 0.6  # of one matched patch, in `refine`
@@ -38,15 +39,24 @@ class Settings:
     most_surprise: float = 2.5
     near_starts: int = 6
     near_turn_rad: float = 0.2
-    deep_doubt: float = 5.0
     coasting: float = 0.8
-    motion_rate: float = 1.0
-    sudden: tuple[float, float] = (0.3, 0.7)
-    wide_zoom: float = 0.1
-    placed_share: float = 0.3
+    sudden_rad: float = 0.45
+    sudden_radii: float = 0.8
+    kept_share: float = 0.42
+    regained_share: float = 0.72
+    ample_quality: float = 12.5
+    thinness_cost: float = 4.0
+    confidence_slope: float = 0.9
+    least_seen: float = 0.15
+    doubtful_rate: float = 0.25
+    audit_period: int = 96
+    rough_radius: float = 80
+    around_starts: int = 16
+    wide_zoom: float = 0.07
+    placed_share: float = 0.35
     wide_starts: int = 150
     wide_turn_rad: float = 0.85
-    whole_starts: int = 800  # over every orientation
+    whole_starts: int = 600  # over every orientation
     finalists: int = 6
     doubt: float = 2.5  # the fall from the usual quality that starts a wide search
     usual_rate: float = 0.1
@@ -54,6 +64,7 @@ class Settings:
     challengers: int = 10  # look-alike poses tried in each frame
     challenge_gap: float = 3.0  # a rough pose this far behind is not finished
     flip_cost: float = 1.5  # what a look-alike must gain to be taken for a sudden turn
+    settled_lead: float = 4.0
     distinct_rad: float = 0.07
     rival_handicap: float = 0.25  # a frame
     rival_memory: float = 0.85

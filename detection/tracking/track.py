@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...alignment.aspects import Aspects, nearest_aspect
+from ...alignment.aspects import COUNT, STEP, Aspects, nearest_aspect
 from ...alignment.crops import crop_frame
 from ...alignment.evidence import gather_evidence
 from ...alignment.flow import Sighting
@@ -20,9 +20,8 @@ from .search import Candidate, Search, angles_rad, best_of, turns_within
 from .settings import Settings
 
 _NEAR_MARGIN, _WIDE_MARGIN = 0.45, 1.6  # radii round the outline
-_FINE_RADIUS, _ROUGH_RADIUS = 150, 80  # pixels: a larger object is shrunk
 _LEVELS = 4
-_PALETTE_FRAMES, _AUDIT_FRAMES = 24, 48
+_PALETTE_FRAMES = 24
 _NEAREST = 1.05  # radii
 
 
@@ -44,14 +43,17 @@ class Track:
         self.aspects, self.symmetries, self.radius = aspects, symmetries, radius
         self.settings, self._rng = settings, np.random.default_rng(0)
         self._rivals = Rivals(aspects, symmetries)
+        self._usual_area = float(np.median(aspects.sizes[:, COUNT] * aspects.sizes[:, STEP] ** 2))
         self.pose = Rigid.identity()  # the best guess, even while the object is lost
+        self._coasted = self.pose  # the last pose seen, carried on by its motion
         self.forget()
 
     def forget(self) -> None:
         self._rivals.forget()
         self.confidence = self.visible_fraction = 0.0
-        self.usual_quality = self._usual_surface = 0.0
+        self._usual_quality = self._usual_surface = 0.0
         self.missed = self._age = 0  # frames since it was last seen, and since `begin`
+        self._n_doubtful = 0  # frames in a row of less than the usual quality
         self._motion = np.zeros((2, 3))  # a frame's turn and shift, in the camera's axes
         self._colors: ColorMemory | None = None
         self._before: Sighting | None = None
@@ -68,11 +70,11 @@ class Track:
     def adopt(self, picture: Picture, pose: Rigid, least_quality: float) -> None:
         """Begin again from a detected pose if the frame bears it out; else change nothing."""
         trial = copy(self)
-        trial.begin(picture, self.symmetries.nearest(pose, self.pose) if self.started else pose, least_quality)
+        trial.begin(picture, self.symmetries.nearest(pose, self._coasted) if self.started else pose, least_quality, given=False)
         if not trial.lost:
             vars(self).update(vars(trial))
 
-    def begin(self, picture: Picture, pose: Rigid, least_quality: float) -> None:
+    def begin(self, picture: Picture, pose: Rigid, least_quality: float, given: bool = True) -> None:
         """From a pose that is roughly right in this frame, forgetting all before it."""
         self.forget()
         search = self._search(picture, pose, 2 * _NEAR_MARGIN, pose)
@@ -87,72 +89,73 @@ class Track:
         best = other if other.score > best_of(found).score + 1 else best_of(found)
         learn(best.pose)
         best = best_of(search.finish(best.pose[None]))
-        self.usual_quality, self._usual_surface = best.quality, best.measures[SURFACE]
-        self._conclude(search, best, pose, follows=False, least=least_quality)
+        self._usual_quality, self._usual_surface = best.quality, best.measures[SURFACE]
+        self._rivals.settled = float(given)
+        self._conclude(search, best, pose, least_quality, corrected=True)
 
     def advance(self, picture: Picture) -> None:
         """To the next frame."""
         settings, self._age = self.settings, self._age + 1
         if self.missed > settings.brief_loss:
-            self._recover(picture)
+            self._conclude(*self._search_frame(picture), None, settings.least_quality)
             return
         turn, shift = settings.momentum * self._motion
         center = np.maximum(self.pose.translation + shift, (-np.inf, -np.inf, _NEAREST))
         expected = Rigid(Rigid.from_rotvec_rad(turn).rotation @ self.pose.rotation, center)
-        search = self._search(picture, expected, _NEAR_MARGIN, expected)
-        turns = turns_within(settings.near_starts, settings.near_turn_rad)
-        starts = Rigid(turns @ expected.rotation, center).as_matrix()
-        found = search.near(Rigid.from_matrix([*starts, self.pose.as_matrix()]))
-        if self.missed or best_of(found).quality < self.usual_quality - settings.doubt:
-            rough = self._search(picture, expected, _WIDE_MARGIN, expected, _ROUGH_RADIUS)
-            search, found = self._settle(
-                picture, rough.wide(expected, settings.wide_starts), search, found
-            )
-            if best_of(found).quality < self.usual_quality - settings.deep_doubt:
-                guess = best_of(found).pose
-                more = rough.wide(
-                    Rigid(self.pose.rotation, guess.translation), 2 * settings.wide_starts
-                )
-                search, found = self._settle(picture, more, search, found)
+        search, found = self._follow(picture, expected)
         best = self._rivals.least_sudden(search, best_of(found), expected)
-        if self._age % _AUDIT_FRAMES == 0 or self._age in (2, 8):
-            rough = search.unbiased.anyhow(best.pose, settings.whole_starts, self._rng)
-            found += search.unbiased.settle(rough)
-        clearness = min(max(best.quality, 0) / max(self.usual_quality, 1), 1) ** 3
+        doubtful = best.quality < self._usual_quality - settings.doubt
+        self._n_doubtful = self._n_doubtful + 1 if doubtful else 0
+        if self._age % settings.audit_period == 0 or self._age == 2 or self._n_doubtful % 6 == 4:
+            elsewhere, other = self._search_frame(picture)
+            if other.quality > max(best.quality + settings.doubt, self._least_new(other)):
+                self._conclude(elsewhere, other, None, settings.least_quality)
+                return
+            found += [other] * (_shift(other.pose, best.pose) < 1)
+        clearness = min(max(best.quality, 0) / max(self._usual_quality, 1), 1) ** 3
         count = 64 if self.missed or self._age == 1 else settings.challengers * (self._age % 2)
         winner = self._rivals.challenge(search, best, found, clearness, count)
-        self._conclude(search, winner or best, expected, follows=not winner)
+        self._conclude(search, winner or best, expected, settings.least_quality, bool(winner))
 
-    def _settle(
-        self, picture: Picture, rough: Rigid, search: Search, found: list[Candidate]
-    ) -> tuple[Search, list[Candidate]]:
-        """Add finished `rough` poses to `found`, in another crop if the best is outside this one."""
-        there, here = rough.translation[0], best_of(found).pose.translation
-        if abs(there[:2] * here[2] / there[2] - here[:2]).max() < _NEAR_MARGIN / 2:
-            return search, found + search.settle(rough)
-        elsewhere = self._search(picture, rough[0], _NEAR_MARGIN, search.expected)
-        more = elsewhere.settle(rough)
-        return elsewhere if best_of(more).score > best_of(found).score else search, found + more
+    def _follow(self, picture: Picture, expected: Rigid) -> tuple[Search, list[Candidate]]:
+        """Search near the expected pose, then more and more widely while the best is poor."""
+        settings, search = self.settings, self._search(picture, expected, _NEAR_MARGIN, expected)
+        turns = turns_within(settings.near_starts, settings.near_turn_rad)
+        starts = Rigid(turns @ expected.rotation, expected.translation).as_matrix()
+        found = search.near(Rigid.from_matrix([*starts, self.pose.as_matrix()]))
+        if not self.missed and best_of(found).quality > self._usual_quality - settings.doubt:
+            return search, found
+        rough = self._search(picture, expected, _WIDE_MARGIN, expected, settings.rough_radius)
+        poses = rough.wide(expected, settings.wide_starts)
+        for again in (True, False):
+            other = search
+            if _shift(poses[0], expected) > _NEAR_MARGIN / 2:
+                other = self._search(picture, poses[0], _NEAR_MARGIN, expected)
+            more = other.settle(poses)
+            search = other if best_of(more).score > best_of(found).score else search
+            found += more
+            if not again or best_of(found).quality > self._usual_quality - settings.doubt:
+                break
+            poses = rough.around(best_of(more).pose, expected)
+        return search, found
 
-    def _recover(self, picture: Picture) -> None:
-        """Seek the object's colours all over the frame, and try every orientation there."""
+    def _search_frame(self, picture: Picture) -> tuple[Search, Candidate]:
+        """The best pose of any orientation, anywhere in the frame."""
         assert self._before
         last, settings = self._before.camera_from_unit, self.settings
-        ahead = max(last.translation[2] * np.exp(0.2 * self._rng.normal()), _NEAREST)
-        centered = Rigid(last.rotation, np.array([0, 0, ahead]))
-        rough = self._search(picture, centered, np.inf, None, _ROUGH_RADIUS)
+        ahead = last.translation[2] * np.exp(min(0.03 * self.missed, 0.3) * self._rng.normal())
+        centered = Rigid(last.rotation, np.array([0, 0, max(ahead, _NEAREST)]))
+        rough = self._search(picture, centered, np.inf, None, settings.rough_radius).unbiased
         rough.table = self._memory.among(rough.evidence.labels(-1)).table
-        anyhow = rough.unbiased.anyhow(centered, settings.whole_starts, self._rng)
-        hunches = rough.wide(last, settings.wide_starts), Rigid.stack([self.pose])
-        poses = rough.unbiased.ranked(Rigid.concatenate([anyhow, *hunches]), settings.finalists)
+        guess = self.pose if self.missed % 2 else last
+        anyhow = rough.anyhow(centered, settings.whole_starts, self._rng)
+        poses = Rigid.concatenate([anyhow, rough.wide(guess, settings.wide_starts)])
+        poses = rough.ranked(poses, settings.finalists)
         search = self._search(picture, poses[0], _NEAR_MARGIN, None).unbiased
         found = search.settle(poses)
-        found += search.settle(search.wide(best_of(found).pose, settings.wide_starts))
-        best = best_of(found)
-        best = self._rivals.challenge(search, best, found, 1, 64) or best
-        self._rivals.forget()
-        best = self._rivals.least_sudden(search, best, last)
-        self._conclude(search, best, None, follows=False)
+        found += search.settle(search.around(best_of(found).pose, poses[0]))
+        found += self._rivals.look_alikes(search, best_of(found), 64)
+        return search, self._rivals.least_sudden(search, best_of(found), self._coasted)
 
     @property
     def _memory(self) -> ColorMemory:
@@ -165,7 +168,7 @@ class Track:
         pose: Rigid,
         margin: float,
         expected: Rigid | None,
-        most_radius: float = _FINE_RADIUS,
+        most_radius: float | None = None,
     ) -> Search:
         """Of the part of the frame within `margin` radii of the pose's outline."""
         lens, distance = picture.lens.pinhole, pose.translation[2]
@@ -173,7 +176,7 @@ class Track:
         points = np.maximum(pose @ self.aspects.edges[view, :3, :48].T, (-np.inf, -np.inf, 0.1))
         pixels, radius = lens.project(points), min(lens.fx / distance, max(lens.shape) / 2)
         box = np.concatenate([pixels.min(0) - margin * radius, pixels.max(0) + margin * radius])
-        factor = int(max(radius / most_radius, max(lens.shape) / 700 * (margin == np.inf))) + 1
+        factor = int(max(radius / (most_radius or self.settings.fine_radius), max(lens.shape) / 700 * (margin == np.inf))) + 1
         crop = crop_frame(picture.srgb, picture.depth, picture.lens, box, factor)
         if self._colors is None:
             self._colors = ColorMemory.blank(crop.srgb)
@@ -185,46 +188,68 @@ class Track:
         model = self.aspects, self.radius, self.settings
         return Search(*model, evidence, self._colors.table, self._before, expected)
 
+    def _least_new(self, candidate: Candidate) -> float:
+        """The quality that a pose needs if it does not follow from the last frame's."""
+        sizes, settings = self.aspects.sizes, self.settings
+        view = nearest_aspect(self.aspects.nearest, candidate.pose.as_matrix())
+        # Seen edge on, a flat part looks like any line.
+        thinness = max(1 - sizes[view, COUNT] * sizes[view, STEP] ** 2 / self._usual_area, 0)
+        least = min(settings.regained_share * self._usual_quality, settings.ample_quality)
+        return least + settings.thinness_cost * float(thinness)
+
     def _conclude(
-        self, search: Search, best: Candidate, expected: Rigid | None, follows: bool, least: float | None = None
+        self,
+        search: Search,
+        best: Candidate,
+        expected: Rigid | None,
+        least: float,
+        corrected: bool = False,
     ) -> None:
-        """Decide whether `best` is the object, and if so learn from it."""
+        """Decide whether `best` is the object, and if so learn from it. If it is `corrected`, it
+        differs from the last pose by more than the object's motion."""
         settings, pose, quality = self.settings, best.pose, best.quality
         if self.symmetries:
-            pose = self.symmetries.nearest(pose, expected or self.pose)
-        turned = float(angles_rad(pose.rotation, (expected or self.pose).rotation))
-        self.measures = best.measures
-        self.log = [
-            quality,
-            self.usual_quality,
-            best.measures[MEMORY],
-            best.flow,
-            self.missed,
-            self._rivals.lead,
-            turned,
-            follows,
-            *best.measures,
-        ]
-        logit = 0.8 * (
-            quality + 3 * best.flow - max(least or settings.least_quality, (0.6 if self.missed else 0.45) * self.usual_quality)
-        )
-        self.confidence = float(1 / (1 + np.exp(-logit))) * (best.measures[SEEN] > 0.15)
-        if self.lost:
-            self.pose, self._motion = expected or pose, settings.coasting * self._motion
-            self.missed += 1
+            pose = self.symmetries.nearest(pose, expected or self._coasted)
+        surprise = 1.0
+        if expected:
+            turned = float(angles_rad(pose.rotation, expected.rotation))
+            gaps = turned / settings.sudden_rad, _shift(pose, expected) / settings.sudden_radii
+            surprise = min(max(gaps) ** 2 + self.missed / (settings.brief_loss + 1), 1)
+        least = max(least, settings.kept_share * self._usual_quality)
+        least += surprise * max(self._least_new(best) - least, 0)
+        margin = quality + settings.flow_weight * best.flow - least
+        self.measures = best.measures; self.cand = pose
+        self.log = [quality, self._usual_quality, best.measures[MEMORY], best.flow, self.missed, self._rivals.lead, surprise, self._least_new(best), *best.measures]
+        self.confidence = float(1 / (1 + np.exp(-settings.confidence_slope * margin)))
+        if self.lost or best.measures[SEEN] < settings.least_seen:
+            self.confidence, self.missed = 0.0, self.missed + 1
+            self.pose, self._coasted = expected or pose, expected or self._coasted
+            self._motion = settings.coasting * self._motion
+            self._rivals.settled *= 0.5
             return
-        if follows and not self.missed:
+        if not expected:
+            self._motion, self._n_doubtful = np.zeros((2, 3)), 0
+            self._rivals.forget()
+        elif not (corrected or self.missed):
             turn = Rigid.from_rotation(pose.rotation @ self.pose.rotation.T).as_rotvec_rad()
             motion = np.array([turn, pose.translation - self.pose.translation])
-            if (np.linalg.norm(motion - self._motion, axis=1) < settings.sudden).all():
-                self._motion = self._motion + settings.motion_rate * (motion - self._motion)
-            else:
-                self._motion = (self._motion + motion) / 4
-        self.pose, self.missed = pose, 0
-        self._before = Sighting(search.evidence, pose)
-        self._colors = self._memory.after(self.aspects, self._before)
-        rate = settings.usual_rate * (1 if quality > self.usual_quality - settings.doubt else 0.3)
-        self.usual_quality += rate * (quality - self.usual_quality)
-        self._usual_surface += rate * (best.measures[SURFACE] - self._usual_surface)
-        colored = min(best.measures[SURFACE] / (0.9 * self._usual_surface + 1e-6), 1)
+            self._motion = motion if surprise < 1 else (self._motion + motion) / 4
+        self._rivals.settled = (1 - surprise) * (0.15 + 0.85 * self._rivals.settled) ** 0.7
+        self._learn(Sighting(search.evidence, pose), best)
+
+    def _learn(self, seen: Sighting, best: Candidate) -> None:
+        settings, surface = self.settings, float(best.measures[SURFACE])
+        self.pose = self._coasted = seen.camera_from_unit
+        self._before, self.missed = seen, 0
+        trust = 1 if best.quality > self._usual_quality - settings.doubt else settings.doubtful_rate
+        self._colors = self._memory.after(self.aspects, seen, trust)
+        self._usual_quality += trust * settings.usual_rate * (best.quality - self._usual_quality)
+        self._usual_surface += trust * settings.usual_rate * (surface - self._usual_surface)
+        colored = min(surface / (0.9 * self._usual_surface + 1e-6), 1)
         self.visible_fraction = float(best.measures[SEEN] * colored)
+
+
+def _shift(pose: Rigid, other: Rigid) -> float:
+    """How many radii apart two poses' centres appear."""
+    first, second = pose.translation, other.translation
+    return float(abs(first[:2] * second[2] / first[2] - second[:2]).max())

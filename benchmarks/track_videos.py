@@ -6,14 +6,17 @@ another object passing to and fro in front.
 
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
+from common import DATA
 
 from eigenpose.core import Lens, Rigid
 from eigenpose.core.video import Footage, VideoWriter
+from eigenpose.detection.tracking import Tracker
 from eigenpose.render.generating.sensor import photograph
 from eigenpose.render.stages import StageEngine
-from eigenpose.scenes import load_model
+from eigenpose.scenes import Model, find_symmetries, load_model
 from eigenpose.scenes.model import Texture
 from eigenpose.scenes.staging import Finish, Floor, Instance, Stage, random_shape
 from eigenpose.scenes.staging.finishes import random_finish
@@ -29,6 +32,21 @@ RECIPE = make_recipe(
     images=1, exposure="0:0", white_balance="0:0", tint="0:0", vignette="0.1:0.1", blur="0.6:0.6",
     noise="0.008:0.008",
 )  # fmt: skip
+
+
+def unseen_objects():
+    """Three coloured and three colourless ones, on which nothing was tuned."""
+    files = {
+        "bottle": "fuze_bottle/fuze.obj",
+        "motorcycle": "motorcycle/vehicle-motorcycle.glb",
+        "sofa": "sofa/sofa_03_1k.gltf",
+        "bowl": "bowl/evo_bowl.gltf",
+        "ship": "sailing_ship/ship_decoded.glb",
+    }
+    models = {name: load_model(DATA / "objects" / file) for name, file in files.items()}
+    for name in ("bowl", "ship"):
+        models[name] = Model(models[name].vertices, models[name].faces, name=name)
+    return models | {"machined part": random_shape(2027, "machined", painted=False)}
 
 
 def sized(model, radius_m):
@@ -63,6 +81,32 @@ class Clip:
         passing = np.column_stack([0.16 * np.sin(phase), 0.05 * np.cos(0.6 * phase), 0 * phase])
         nearer = centers * (1 - 0.19 / centers[:, 2:])
         self.occluder_poses = Rigid(tumbling(rng).rotation[:length], nearer + passing)
+
+    @cached_property
+    def tracker(self):
+        return Tracker(self.model, LENS)
+
+    def errors(self, poses, indices=None):
+        """Degrees and metres (n, 2) for the poses of some frames, infinite where there is none."""
+        errors, symmetries = np.full((len(poses), 2), np.inf), find_symmetries(self.model)
+        for row, pose, index in zip(errors, poses, indices or range(len(poses)), strict=True):
+            if pose:
+                true = self.poses[index]
+                gap = np.linalg.norm(symmetries.nearest(pose, true).translation - true.translation)
+                row[:] = symmetries.rotation_error_deg(pose, true), gap
+        return errors
+
+    @staticmethod
+    def right(errors):
+        return (errors[:, 0] < 5) & (errors[:, 1] < 0.05)
+
+    def jumps(self, degrees):
+        """Every fifth frame, with the first within eight more that has turned so far from it."""
+        for before in range(4, len(self.poses) - 9, 5):
+            turns = self.poses[before : before + 9] @ self.poses[before].inverse()
+            far = np.linalg.norm(turns.as_rotvec_rad(), axis=1) >= np.radians(degrees)
+            if far.any():
+                yield before, before + int(far.argmax())
 
     def frames(self, occluded):
         kind = "occluded" if occluded else "clear"

@@ -51,7 +51,9 @@ class ColorMemory:
         """For a search of a whole image of `labels`, any of which may now surround the object."""
         counts = np.bincount(labels.ravel(), minlength=256)[: len(self.palette)]
         outside = (self.shares[1] + counts / labels.size) / 2
-        return ColorMemory(self.palette, np.array([self._inside, outside, self.shares[2]], np.float32))
+        return ColorMemory(
+            self.palette, np.array([self._inside, outside, self.shares[2]], np.float32)
+        )
 
     def after(self, aspects: Aspects, seen: Sighting, trust: float = 1) -> "ColorMemory":
         """With what one more frame shows."""
@@ -65,5 +67,7 @@ class ColorMemory:
         # Something that passes in front was outside first, and is slow to be taken for the object.
         shares[::2] *= 0.2 + self.table[0, : len(self.palette)]
         return ColorMemory(
-            self.palette, self.shares + np.float32(trust) * _RATES * (shares - self.shares), self.age + 1
+            self.palette,
+            self.shares + np.float32(trust) * _RATES * (shares - self.shares),
+            self.age + 1,
         )

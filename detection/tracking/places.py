@@ -86,7 +86,9 @@ def _respond(
         for column in range(border, border + width):
             for x in range((column - border) * cell, (column - border + 1) * cell):
                 mark = marks[place(frame, f32(x), f32(y))]
-                sharp[_DIRECTIONS, row, at(column)] += np.uint8(table[mark & 255] * (255 // cell**2))
+                sharp[_DIRECTIONS, row, at(column)] += np.uint8(
+                    table[mark & 255] * (255 // cell**2)
+                )
                 strength, cos2, sin2 = edge_of(mark)
                 if strength < _FAINTEST:
                     continue
@@ -100,7 +102,9 @@ def _respond(
                     ahead = table[marks[place(frame, f32(x) + gap * nx, f32(y) + gap * ny)] & 255]
                     edge = f32(255) * min(f32(1.3) * strength * np.sqrt(along), f32(1))
                     _raise(sharp, k, row, column, edge * _one_sided(behind, ahead))
-                    _raise(sharp, k + _DIRECTIONS // 2, row, column, edge * _one_sided(ahead, behind))
+                    _raise(
+                        sharp, k + _DIRECTIONS // 2, row, column, edge * _one_sided(ahead, behind)
+                    )
     stride = maps.shape[2]
     for k in range(_DIRECTIONS):
         source, target = sharp[k].ravel(), maps[k].ravel()[stride:]

@@ -86,8 +86,12 @@ def track_video(
                     table.flush()
             if overlay and capture.lens:
                 markers = [
-                    outliner.marker(f"{each.object} {each.confidence:.2f}", capture.lens, pose, color)
-                    for color, (outliner, each) in enumerate(zip(outliners, frame.objects, strict=True))
+                    outliner.marker(
+                        f"{each.object} {each.confidence:.2f}", capture.lens, pose, color
+                    )
+                    for color, (outliner, each) in enumerate(
+                        zip(outliners, frame.objects, strict=True)
+                    )
                     if (pose := each.camera_from_object)
                 ]
                 overlay.write(draw_markers(capture.srgb, markers, least_side=0), time_s)

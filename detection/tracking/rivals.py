@@ -82,14 +82,19 @@ class Rivals:
         starts = [] if known is None else [known[None]]
         if count:
             every = np.concatenate([matrix @ self._turns, self._reversed(best.pose)])
-            starts.append(every.take(self._next + np.arange(min(count, len(every))), 0, mode="wrap"))
+            starts.append(
+                every.take(self._next + np.arange(min(count, len(every))), 0, mode="wrap")
+            )
             self._next += count
         if not starts:
             return []
         rough = search.tighten(Rigid.from_matrix(np.concatenate([[matrix], *starts])))
         scores = search.rough_scores(rough)
         scores[1] += gap * (known is not None)
-        worthy, order = (scores > scores[0] - gap) & self._apart(rough, best, search), np.argsort(-scores)
+        worthy, order = (
+            (scores > scores[0] - gap) & self._apart(rough, best, search),
+            np.argsort(-scores),
+        )
         chosen = order[worthy[order]][: 2 + count // 16]
         return search.finish(rough[chosen]) if len(chosen) else []
 
@@ -99,7 +104,9 @@ class Rivals:
         """Compare `best` with the rival, with `others` and with the next `count` look-alikes.
         Gives any that has won. The frame counts for its `clearness`, up to 1."""
         settings = search.settings
-        known = None if self._pose_from_rival is None else best.pose.as_matrix() @ self._pose_from_rival
+        known = (
+            None if self._pose_from_rival is None else best.pose.as_matrix() @ self._pose_from_rival
+        )
         others = others + self.look_alikes(search, best, count, known)
         lead, winner, kept = -settings.rival_handicap, None, settings.rival_memory * self.lead
         for other in others:
@@ -112,7 +119,9 @@ class Rivals:
                 lead, winner = float(gain), other
         self.forget()
         flips = winner and angles_rad(winner.pose.rotation, best.pose.rotation) > _FLIP_RAD
-        if winner and lead <= settings.rival_lead + settings.settled_lead * self.settled * bool(flips):
+        if winner and lead <= settings.rival_lead + settings.settled_lead * self.settled * bool(
+            flips
+        ):
             self._pose_from_rival = (best.pose.inverse() @ winner.pose).as_matrix()
             self.lead, winner = max(lead, 0), None
         if winner and flips:

@@ -70,11 +70,18 @@ class Track:
     def adopt(self, picture: Picture, pose: Rigid, least_quality: float) -> None:
         """Begin again from a detected pose if the frame bears it out; else change nothing."""
         trial = copy(self)
-        trial.begin(picture, self.symmetries.nearest(pose, self._coasted) if self.started else pose, least_quality, given=False)
+        trial.begin(
+            picture,
+            self.symmetries.nearest(pose, self._coasted) if self.started else pose,
+            least_quality,
+            given=False,
+        )
         if not trial.lost:
             vars(self).update(vars(trial))
 
-    def begin(self, picture: Picture, pose: Rigid, least_quality: float, given: bool = True) -> None:
+    def begin(
+        self, picture: Picture, pose: Rigid, least_quality: float, given: bool = True
+    ) -> None:
         """From a pose that is roughly right in this frame, forgetting all before it."""
         self.forget()
         search = self._search(picture, pose, 2 * _NEAR_MARGIN, pose)
@@ -176,7 +183,15 @@ class Track:
         points = np.maximum(pose @ self.aspects.edges[view, :3, :48].T, (-np.inf, -np.inf, 0.1))
         pixels, radius = lens.project(points), min(lens.fx / distance, max(lens.shape) / 2)
         box = np.concatenate([pixels.min(0) - margin * radius, pixels.max(0) + margin * radius])
-        factor = int(max(radius / (most_radius or self.settings.fine_radius), max(lens.shape) / 700 * (margin == np.inf))) + 1
+        factor = (
+            int(
+                max(
+                    radius / (most_radius or self.settings.fine_radius),
+                    max(lens.shape) / 700 * (margin == np.inf),
+                )
+            )
+            + 1
+        )
         crop = crop_frame(picture.srgb, picture.depth, picture.lens, box, factor)
         if self._colors is None:
             self._colors = ColorMemory.blank(crop.srgb)
@@ -218,8 +233,19 @@ class Track:
         least = max(least, settings.kept_share * self._usual_quality)
         least += surprise * max(self._least_new(best) - least, 0)
         margin = quality + settings.flow_weight * best.flow - least
-        self.measures = best.measures; self.cand = pose
-        self.log = [quality, self._usual_quality, best.measures[MEMORY], best.flow, self.missed, self._rivals.lead, surprise, self._least_new(best), *best.measures]
+        self.measures = best.measures
+        self.cand = pose
+        self.log = [
+            quality,
+            self._usual_quality,
+            best.measures[MEMORY],
+            best.flow,
+            self.missed,
+            self._rivals.lead,
+            surprise,
+            self._least_new(best),
+            *best.measures,
+        ]
         self.confidence = float(1 / (1 + np.exp(-settings.confidence_slope * margin)))
         if self.lost or best.measures[SEEN] < settings.least_seen:
             self.confidence, self.missed = 0.0, self.missed + 1

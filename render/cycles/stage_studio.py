@@ -17,7 +17,7 @@ from .staged import Part, StageSetup
 
 _GLASS_INDEX = 1.5
 _CONVERGED_SAMPLES = 256  # from here on, a picture is not denoised
-_BRIGHTEST_BOUNCE = 30.0  # clamps the rare paths that would leave specks
+_BRIGHTEST_BOUNCE = 6.0  # clamps the rare paths that would leave specks
 _MARGIN = 6  # pixels drawn round the frame, since the denoiser spoils its outermost ones
 _CLIP = 1e-4, 1e6
 
@@ -29,6 +29,7 @@ class StageStudio:
         self._scene.render.film_transparent = False
         self._scene.cycles.debug_use_spatial_splits = False
         self._scene.cycles.sample_clamp_indirect = _BRIGHTEST_BOUNCE
+        self._scene.cycles.blur_glossy = 1  # widens highlights after a rough bounce, likewise
         self._scene.camera = add_object(bpy.data.cameras.new("camera"))
         self._scene.world = bpy.data.worlds.new("environment")
         self._albedos = float_image(np.dstack([*lobes()[:2], lobes().fixed])[::-1])

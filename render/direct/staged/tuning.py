@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Tuning(NamedTuple):
-    """Set against Mitsuba's and Cycles' converged pictures of the benchmark's first scenes."""
+    """Set on four table scenes of eight real models (seed 0), against Mitsuba and Cycles."""
 
     soft_texel: float = 2.5  # pixels that a texel of a soft light's shadow map spans
     sharp_texel: float = 0.8  # and of a small lamp's

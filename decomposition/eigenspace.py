@@ -103,7 +103,7 @@ class Eigenspace:
         `images` is an array (..., y, x[, 3]) of uint8 sRGB or linear floats, an image file, a list
         of either, or a dataset or its path. Without `masks`, the background must be dark.
         """
-        batches, shape = normalized_images(self.normalization, images, masks)
+        batches, shape = normalized_images(self, images, masks)
         return np.concatenate(list(map(self.coordinates_of, batches))).reshape(*shape, self.k)
 
     def reconstruct(self, coordinates: np.ndarray) -> np.ndarray:

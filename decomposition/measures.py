@@ -59,7 +59,7 @@ def energy_change(images: Any, basis: BasisLike, *, center: bool = False) -> np.
     """
     if isinstance(basis, Eigenspace | str | PathLike):
         space = load_eigenspace(basis)
-        batches, mean = normalized_images(space.normalization, images, None)[0], space.mean.ravel()
+        batches, mean = normalized_images(space, images, None)[0], space.mean.ravel()
         rows = space.eigenimages.reshape(space.k, -1)
     elif isinstance(basis, Decomposition):
         flat = flattened(_stored(images), basis.image_shape)

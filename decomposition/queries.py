@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import prod
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,28 +17,31 @@ from ..render.dataset import as_dataset
 from .normalize import Normalization
 from .shapes import numbers
 
+if TYPE_CHECKING:
+    from .eigenspace import Eigenspace
+
 
 def normalized_images(
-    normalization: Normalization, images: Any, masks: Any
+    space: "Eigenspace", images: Any, masks: Any
 ) -> tuple[Iterator[np.ndarray], tuple[int, ...]]:
     """Batches of vectors (n, n_values), and the shape in which the images were stacked.
 
     A dataset's images are normalised as `build` does it, with one factor for a view's lights.
     """
-    is_path = isinstance(images, str | PathLike)
+    normalization, is_path = space.normalization, isinstance(images, str | PathLike)
     if isinstance(images, Dataset) or (is_path and Path(images).is_dir()):
         dataset = as_dataset(images)
         _check_size(normalization, dataset.frame_shape, dataset.name)
         return _of_dataset(normalization, dataset), (len(dataset),)
-    pictures, shape = _listed(images, normalization)
-    covers = [None] if masks is None else _listed(masks, Normalization("full", (0, 0)))[0]
+    pictures, shape = _listed(images, normalization.image_shape)
+    covers = [None] if masks is None else _listed(masks, normalization.shape)[0]
     if len(covers) not in (1, len(pictures)):
         raise EigenposeError(
             f"There are {len(covers)} masks for {len(pictures)} images; give one for each, "
             "or one for all."
         )
     pairs = enumerate(pictures)
-    return (_of_image(normalization, each, covers[i % len(covers)], i) for i, each in pairs), shape
+    return (_of_image(space, each, covers[i % len(covers)], i) for i, each in pairs), shape
 
 
 def _of_dataset(normalization: Normalization, dataset: Dataset) -> Iterator[np.ndarray]:
@@ -48,14 +51,16 @@ def _of_dataset(normalization: Normalization, dataset: Dataset) -> Iterator[np.n
         yield vectors.reshape(-1, vectors.shape[-1])
 
 
-def _of_image(normalization: Normalization, image: Any, mask: Any, index: int) -> np.ndarray:
+def _of_image(space: "Eigenspace", image: Any, mask: Any, index: int) -> np.ndarray:
     name = None if isinstance(image, str | PathLike) else f"image {index}"
-    capture = load_capture(image, mask=mask, name=name)
+    normalization, capture = space.normalization, load_capture(image, mask=mask, name=name)
     _check_size(normalization, capture.shape, capture.name)
-    if normalization.needs_mask or capture.mask is not None:
+    as_it_is = not normalization.needs_mask or all(t.whole_frames for t in space.objects)
+    if as_it_is and capture.mask is None:
+        pixels, cover = as_linear(capture.pixels), np.ones(capture.shape, np.float32)
+    else:
         pixels, cover = cut_out(capture)
-        return normalization.apply(pixels[None, None], cover[None]).vectors[0]
-    return normalization.apply(as_linear(capture.pixels)[None, None], None).vectors[0]
+    return normalization.apply(pixels[None, None], cover[None]).vectors[0]
 
 
 def _check_size(normalization: Normalization, shape: tuple[int, ...], name: str) -> None:
@@ -67,13 +72,13 @@ def _check_size(normalization: Normalization, shape: tuple[int, ...], name: str)
         )
 
 
-def _listed(given: Any, normalization: Normalization) -> tuple[list[Any], tuple[int, ...]]:
-    """Single images, and the shape of their stack."""
+def _listed(given: Any, shape: tuple[int, ...]) -> tuple[list[Any], tuple[int, ...]]:
+    """Single images, and the shape of their stack. Flat ones are taken to have `shape`."""
     if isinstance(given, str | PathLike):
         return [given], ()
     if isinstance(given, list | tuple) and given and np.ndim(given[0]) != 1:
         return list(given), (len(given),)
-    array, shape = numbers(given, "Images"), normalization.image_shape
+    array = numbers(given, "Images")
     if array.ndim < 3 and array.shape[-1:] == (prod(shape),):
         array = array.reshape(*array.shape[:-1], *shape)  # rows of a matrix
     if array.ndim < 2 or not array.size:

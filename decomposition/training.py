@@ -86,9 +86,10 @@ class TrainingSet:
             beside = file.resolve().with_name(PureWindowsPath(reference).name)
             places = candidates(reference, file) or [beside]
         keys = {each.name: f"{prefix}key_{each.name}" for each in fields(KeyViews)}
+        values: dict[str, Any] = {name: record[name] for name in _PLAIN}
+        values |= {name: arrays[name][views] for name in PER_VIEW}
         return cls(
-            **{name: record[name] for name in _PLAIN},
-            **{name: arrays[name][views] for name in PER_VIEW},
+            **values,
             places=tuple(places),
             lens=record["lens"] and Lens(**record["lens"]),
             thumbnails=arrays[f"{prefix}thumbnails"],
@@ -113,6 +114,16 @@ class TrainingSet:
     def frame_shape(self) -> tuple[int, int]:
         """The height and width of the dataset's images."""
         return self.lens.shape if self.lens else tuple(self.scene["image shape"][1:3])
+
+    @property
+    def whole_frames(self) -> bool:
+        """Whether the images were imported as they are, with no background taken away."""
+        return bool(self.scene.get("whole frames"))
+
+    @property
+    def lighting(self) -> str | None:
+        """The spec of the lights, in a grid or not; None for imported images."""
+        return self.scene.get("lights")
 
     @property
     def lights_on_camera(self) -> bool:

@@ -114,7 +114,7 @@ def _share_in_training(space: Eigenspace, queries: Dataset) -> float:
     """The share of the queries' views that the eigenspace was built from."""
     rotations = queries.camera_from_object[:: -(-queries.n_views // 100), :3, :3].reshape(-1, 9)
     lights = queries.record.lights
-    known = [t.rotations.reshape(-1, 9) for t in space.objects if t.scene.get("lights") == lights]
+    known = [t.rotations.reshape(-1, 9) for t in space.objects if t.lighting == lights]
     distances = [squared_distances(rotations, each).min(axis=1) for each in known]
     return float(np.mean(np.min(distances, axis=0) < 1e-8)) if known else 0.0
 

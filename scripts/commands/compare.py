@@ -68,7 +68,9 @@ def run(args: argparse.Namespace) -> Outcome:
         raise EigenposeError(f"The plot is a PNG file, so end {args.output} in .png.")
     PLOT_FILE.check(args.output)
     names = "views", "method", "subspace", "k"
-    varied = {name: [each for some in getattr(args, name) for each in some] for name in names}
+    varied: dict[str, Any] = {
+        name: [each for some in getattr(args, name) for each in some] for name in names
+    }
     options, first = given_options(args, _SCENE_OPTIONS), Path(args.inputs[0])
     if len(args.inputs) > 1 or first.suffix.lower() == ".npz" or is_eigenspace(first):
         if fixed := [name for name in names[:3] if varied[name]] + list(options):
@@ -82,11 +84,11 @@ def run(args: argparse.Namespace) -> Outcome:
         if len(request.models) > 1:
             raise EigenposeError(f"{first} has several models, and `compare` takes one.")
         build = overridden(request.build, {"k": 1}) if varied["k"] else request.build
-        options = request.options | ({"color": True} if build.get("color") else {})
-        own_views = options.pop("views", ())
+        scene: dict[str, Any] = request.options | ({"color": True} if build.get("color") else {})
+        own_views = scene.pop("views", ())
         varied["views"] = varied["views"] or own_views
         result = compare_builds(
-            request.models[0], **varied, queries=args.queries, build=build, **options
+            request.models[0], **varied, queries=args.queries, build=build, **scene
         )
     save_plot(comparison_plot(result), args.output, dpi=110)
     data = result._asdict() | {"rows": [row._asdict() for row in result.rows]}

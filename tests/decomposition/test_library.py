@@ -11,6 +11,7 @@ from PIL import Image
 from eigenpose.decomposition import (
     build_eigenspace,
     decompose,
+    direct_search,
     energy_recovery,
     evaluate,
     fold_clearance,
@@ -19,7 +20,7 @@ from eigenpose.decomposition import (
     power_spectrum,
     subspace_criterion,
 )
-from eigenpose.render import render_dataset
+from eigenpose.render import dataset_from_arrays, render_dataset
 from eigenpose.scenes import EigenposeError, Model, load_model, make_scene, srgb_from_linear
 
 
@@ -58,6 +59,12 @@ def test_project_normalises_images_in_every_form(ring, space, tmp_path):
     assert distances.argmin() == 5
 
 
+def test_whole_frames_are_projected_whole():
+    frames = np.random.default_rng(0).integers(0, 256, (8, 20, 20), np.uint8)
+    whole = build_eigenspace(dataset_from_arrays(frames, views="ring:8", whole_frame=True))
+    assert_allclose(whole.project(frames), whole.coordinates, atol=1e-3)
+
+
 def test_energy_recovery_centres_as_the_basis_was(ring, space, tmp_path):
     images = ring.read("images")[:, 0]
     found = decompose(images, k=5)
@@ -81,6 +88,7 @@ def test_a_wrong_argument_is_told_the_right_one(ring, space):
         (lambda: decompose([np.ones((3, 3)), np.ones((4, 4))]), "one shape"),
         (lambda: decompose(None), "real numbers"),
         (lambda: power_spectrum(found), "eigenspace or its path"),
+        (lambda: direct_search(space.coordinates, np.ones(12)), r"\(n_poses, n_lights, k\)"),
         (lambda: space.truncated(2.5), "from 1 to 12"),
     ):
         with pytest.raises(EigenposeError, match=words):

@@ -19,7 +19,7 @@ MASK, SHADING, EDGE = range(3)
 
 @dataclass(frozen=True)
 class _Tuning:
-    """Fitted on renders over clutter of five objects, and on LM-O's first 20 frames."""
+    """Fitted on renders over clutter of benchmark objects, and on LM-O's first 20 frames."""
 
     weights: tuple[float, ...] = (2.0, 2.0, 2.0)  # of the logarithms of the layers' misfits
     least_misfits: tuple[float, ...] = (1e-4, 1e-4, 1e-3)  # smaller ones mean nothing

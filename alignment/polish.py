@@ -29,7 +29,7 @@ class _Stage(NamedTuple):
 
 @dataclass(frozen=True)
 class _Tuning:
-    """Fitted on renders of the first 16 benchmark objects, clean and over clutter."""
+    """Fitted on renders of 16 benchmark objects; thickness, on LM-O's first 20 frames."""
 
     stages: tuple[_Stage, ...] = (
         _Stage(14, np.inf, 40, 1.1, 2, 0.1, False),

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Refinement:
-    """Fitted on random views of 16 of the 20 benchmark objects, other than the views reported.
+    """Fitted on views, other than those reported, of all but four of the benchmark's objects.
 
     A tuple has a value for each layer: outline, edges, texture, shading and hue. Those for hue
-    were set on painted boxes and cylinders.
+    are not fitted, but follow those for edges and shading.
     """
 
     # The cost of a pose is a weighted sum of the logarithms of the layers' misfits, as if each had

@@ -17,7 +17,7 @@ TURNS = ("clockwise", "anticlockwise")
 
 @dataclass(frozen=True)
 class _Tuning:
-    """Set on COIL-100 and renders of ten benchmark objects, and checked on the other ten."""
+    """Set on COIL-100 and renders of ten benchmark objects."""
 
     pairs: int = 24  # of neighbouring frames
     longest_step_deg: float = 31.0

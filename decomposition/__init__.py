@@ -31,6 +31,7 @@ from .options import check_build_options
 from .pose import Estimate, Estimator, Evaluation, Failure, Pose, draw_pose, estimate, evaluate
 from .solvers.result import Decomposition
 from .studies.comparison import Comparison, compare_builds, compare_eigenspaces
+from .trajectories import Eigentrajectories, MotionGrid, TrajectoryRenderer
 
 if TYPE_CHECKING:
     from .transformer import HarmonicPCA
@@ -39,6 +40,7 @@ __all__ = [
     "Comparison",
     "Decomposition",
     "Eigenspace",
+    "Eigentrajectories",
     "Estimate",
     "Estimator",
     "Evaluation",
@@ -49,9 +51,11 @@ __all__ = [
     "HarmonicSettings",
     "HealpixMaps",
     "HemisphericalTransform",
+    "MotionGrid",
     "Normalization",
     "Pose",
     "SphericalTransform",
+    "TrajectoryRenderer",
     "Transform",
     "WignerTransform",
     "build_eigenspace",

@@ -24,7 +24,7 @@ class HealpixMaps(NamedTuple):
 
     error_deg: np.ndarray  # the median error of the rotation
     ambiguity: np.ndarray  # the share of the images that several poses fit
-    count: np.ndarray  # of the images; 0 where there are none
+    n_images: np.ndarray  # 0 where there are none
 
 
 def _healpy() -> Any:
@@ -119,9 +119,8 @@ def healpix_maps(
     healpy, space = _healpy(), load_eigenspace(space)
     result = tested if isinstance(tested, Evaluation) else evaluate(space, tested)
     errors, directions = result.error_deg, -result.true_rotations[:, 2]
-    if nside is None:
-        nside = 2 ** int(np.log2(max(1, len(errors) / _QUERIES_PER_PIXEL / 12)) / 2)
-    _check_nside(nside, nest)
+    finest = 1 << int(np.log2(max(1, len(errors) / _QUERIES_PER_PIXEL / 12)) / 2)
+    _check_nside(nside := finest if nside is None else nside, nest)
     pixels = healpy.ang2pix(nside, *_angles(directions, space.objects[0].up), nest=nest)
     count = np.bincount(pixels, minlength=healpy.nside2npix(nside))
     error_deg, ambiguity = np.full((2, len(count)), healpy.UNSEEN)

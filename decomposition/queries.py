@@ -52,7 +52,7 @@ def _of_dataset(normalization: Normalization, dataset: Dataset) -> Iterator[np.n
 
 
 def _of_image(space: "Eigenspace", image: Any, mask: Any, index: int) -> np.ndarray:
-    name = None if isinstance(image, str | PathLike) else f"image {index}"
+    name = None if isinstance(image, str | Path) else f"image {index}"
     normalization, capture = space.normalization, load_capture(image, mask=mask, name=name)
     _check_size(normalization, capture.shape, capture.name)
     as_it_is = not normalization.needs_mask or all(t.whole_frames for t in space.objects)

@@ -57,7 +57,7 @@ def test_errors_land_where_the_camera_stood_and_mollview_draws_them():
         pixel = healpy.ang2pix(2, longitude, 30, lonlat=True)
         assert maps.error_deg[pixel] == pytest.approx(error, abs=1e-3)
         assert maps.ambiguity[pixel] == bool(error)
-    assert maps.error_deg[-1] == healpy.UNSEEN and maps.count.sum() == len(test)
+    assert maps.error_deg[-1] == healpy.UNSEEN and maps.n_images.sum() == len(test)
     drawn = healpy.mollview(maps.error_deg, xsize=80, return_projected_map=True)
     assert drawn.max() == pytest.approx(180, abs=1e-3)
 

@@ -61,7 +61,9 @@ def test_project_normalises_images_in_every_form(ring, space, tmp_path):
 
 def test_whole_frames_are_projected_whole():
     frames = np.random.default_rng(0).integers(0, 256, (8, 20, 20), np.uint8)
-    whole = build_eigenspace(dataset_from_arrays(frames, views="ring:8", whole_frame=True))
+    whole = build_eigenspace(
+        dataset_from_arrays(frames, views="ring:8", whole_frame=True, turn="clockwise")
+    )
     assert_allclose(whole.project(frames), whole.coordinates, atol=1e-3)
 
 

@@ -24,7 +24,10 @@ def test_the_test_views_are_covered_by_every_grid_and_in_none(grids, colatitudes
     scenes = list(map(scene, grids))
     rotations = common_unseen(scenes).grid.rotations()
     _, colatitude, roll = np.degrees(angles_from_rotation(rotations))
-    assert (colatitude.min(), colatitude.max()) == pytest.approx(colatitudes_deg, abs=12)
+    low, high = colatitudes_deg
+    assert low - 1e-6 <= colatitude.min() and colatitude.max() <= high + 1e-6
+    # The chance that 300 random directions leave a cap of 20 degrees empty is 1 in 10 000.
+    assert colatitude.min() < low + 20 and colatitude.max() > high - 20
     assert (np.cos(np.radians(roll)).min() < 0.99) == rolled
     for each in scenes:
         assert angle_between_deg(rotations[:, None], each.grid.rotations()).min() > 1e-4

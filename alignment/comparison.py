@@ -26,6 +26,7 @@ class _Tuning:
     # In RMS residuals, where a pixel counts half: beyond lie occluders, highlights and shadows.
     outliers: tuple[float, ...] = (9.0, 3.0, 4.0)
     flawless: float = 2e-4  # a mask's misfit, under what rounding it to whole pixels leaves
+    blank_misfit: float = 0.02  # counted for a bare silhouette, whose shading any model fits
     gap_depth: float = 3.0  # in median residuals: a deeper gap in the mask does not pull
     hidden_depth: float = 0.035  # of the root of the area: farther from the mask lies an occluder
     hidden_cost: tuple[float, float] = (1.0, 6.0)  # of any occluder, and per share of outline lost
@@ -140,6 +141,9 @@ def compare(window: Window, render: Render, thickness: float | None, method: Met
     step = _solve(jacobians, residuals, precision, excess, pull)
     step[6] *= window.factor
     light = _regress(basis[:4], trust[SHADING] * (wanted > TUNING.lit * cover), wanted, 1e-3)[:3]
+    contrast = wanted - cover * (wanted @ cover) / (cover @ cover + 1e-9)
+    if contrast @ contrast < TUNING.least_misfits[SHADING] * areas[SHADING]:
+        counted[SHADING] = TUNING.blank_misfit
     costs = np.log(counted + TUNING.least_misfits[:n]) * TUNING.weights[:n]
     extra += TUNING.thickness_cost * np.log1p((excess / TUNING.thickness_scale) ** 2)
     cost = float(costs[EDGE if thickness is None else MASK] + costs[SHADING] + extra)
@@ -202,7 +206,7 @@ def _solve(
     weighted = jacobians * weights[:, None]
     curvature = (weighted @ jacobians.swapaxes(1, 2)).sum(axis=0, dtype=float)
     slope = (weighted @ residuals[..., None]).sum(axis=0, dtype=float)[:, 0]
-    curvature += np.diag(TUNING.damping * np.diag(curvature) + 1e-30)
+    curvature += np.diag(np.array(TUNING.damping) * np.diag(curvature) + 1e-30)
     curvature[6, 6] += pull
     slope[6] -= pull * excess
     return np.linalg.solve(curvature, slope)

@@ -53,7 +53,8 @@ class Window:
     def lens(self, lens: Lens) -> Lens:
         """The window's lens, given the photograph's."""
         height, width = self.mask.shape
-        whole = lens.cropped(*self.corner.tolist(), width * self.factor, height * self.factor)
+        left, top = self.corner.tolist()
+        whole = lens.cropped(left, top, width * self.factor, height * self.factor)
         return whole.resized(width, height)
 
     def _undistorted(self, lens: Lens) -> "Window":
@@ -64,7 +65,7 @@ class Window:
         width, height = (
             (np.minimum(reached.max(axis=0), 2 * limit) - first + 2).astype(int).tolist()
         )
-        target = source.pinhole.cropped(*first.tolist(), width, height)
+        target = source.pinhole.cropped(float(first[0]), float(first[1]), width, height)
         planes = sampled(self._planes, source.project(target.rays()))
         corner = self.corner + self.factor * first
         return Window(planes[:-2], planes[-2], planes[-1], corner, self.factor)

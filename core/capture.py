@@ -78,7 +78,9 @@ def load_capture(
         base = Capture(pixels, lossy=lossy)
     lens, shares, metres, by_alpha = base.lens, base.mask, base.depth, base.mask_is_alpha
     if camera is not None:
-        lens = load_calibration(camera, cropped).lens(*base.shape[::-1], name, orientation)
+        lens = load_calibration(camera, cropped).lens(
+            base.shape[1], base.shape[0], name, orientation
+        )
     if mask is not None:
         layer, title = _layer(mask, "mask", name)
         levels = layer.pixels if layer.alpha is None else layer.alpha

@@ -121,7 +121,7 @@ class MaskParts:
         inside = np.pad(self.numbers > 0, 2)
         y, x = np.nonzero(outline(inside))
         steps = np.stack(np.meshgrid(*[np.arange(-2, 3)] * 2), axis=-1).reshape(-1, 2)
-        outward = -(inside[y[:, None] + steps[:, 1], x[:, None] + steps[:, 0]] @ steps)
+        outward = np.dot(inside[y[:, None] + steps[:, 1], x[:, None] + steps[:, 0]], -steps)
         outward = np.where(outward.any(axis=1, keepdims=True), outward, (1, 1))
         points = np.column_stack([x + self.box[1].start, y + self.box[0].start]) - 2
         reach = _EDGES.reach * max(1, self.areas[0] ** 0.5 / 150)

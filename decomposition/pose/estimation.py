@@ -18,7 +18,7 @@ Images = ImageSource | Capture | Sequence[ImageSource | Capture]
 
 
 @overload
-def estimate(
+def estimate(  # pyright: ignore[reportOverlappingOverload]
     space: Eigenspace | str | Path, images: Images, *, errors: Literal["return"], **options: Any
 ) -> list[Estimate | Failure]: ...
 @overload

@@ -17,12 +17,11 @@ from ..eigenspace import Eigenspace, load_eigenspace
 from ..keyviews.turning import angle_about_rad, facing
 from ..matrix import in_parallel
 from ..training import TrainingSet
-from .fits import Fit, ranked
+from .fits import Fit, prior_near, ranked
 from .matching import EigenspaceMatcher, Match
 from .models import ModelSource, fitters_for
 from .readings import Reading, readings_of
 from .results import Estimate, Failure, Pose
-from .tuning import CONFIDENCE
 
 _BATCH = 24  # queries whose arrays are worked on together
 _BATCH_PIXELS = 2**22  # fewer, if they are large
@@ -103,7 +102,7 @@ class Estimator:
 
     def _batch(self, images: list[list[Reading]], start: Rigid | None = None) -> list[Estimate]:
         every = [reading for readings in images for reading in readings]
-        matches, found = iter(self._matcher.match(every, start and start.rotation)), []
+        matches, found = iter(self._matcher.match(every, start.rotation if start else None)), []
         for readings in images:
             pairs = zip(readings, islice(matches, len(readings)), strict=True)
             reading, match = min(pairs, key=lambda pair: pair[0].prior + pair[1].best.cost)
@@ -118,11 +117,11 @@ class Estimator:
         best = match.best
         if not (fitter := self._fitters.get(best.object)):
             return match.fits
-        given = None
+        given, own = None, [fit for fit in match.fits if fit.object == best.object]
         if start and best.calibrated and (center := start @ fitter.model.center)[2] > 0:
-            prior = -CONFIDENCE.start_bonus
+            prior = prior_near(start.rotation, own)
             given = best._replace(rotation=start.rotation, center=center, prior=prior)
-        own = fitter.fit(capture, [fit for fit in match.fits if fit.object == best.object], given)
+        own = fitter.fit(capture, own, given)
         if not own:
             return match.fits
         shift = best.cost - min(fit.cost for fit in own)  # rival objects keep their odds

@@ -63,6 +63,14 @@ def hue_cost_of(misfits: np.ndarray) -> np.ndarray:
     return costs - costs.min(axis=1, keepdims=True)
 
 
+def prior_near(rotation: np.ndarray, fits: Sequence[Fit]) -> float:
+    """The prior of a pose that refinement did not try: that of those near it, else the worst."""
+    angles = angle_between_deg(rotation, np.array([fit.rotation for fit in fits]))
+    priors = np.array([fit.prior for fit in fits])
+    near = angles < REFINEMENT.starts_apart_deg
+    return float(priors[near].min() if near.any() else max(priors.max(), 0))
+
+
 def chance(excess: Any) -> Any:
     """The probability of something that costs `excess` more than its only rival."""
     return (1 - np.tanh(excess / 2)) / 2

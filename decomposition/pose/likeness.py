@@ -76,7 +76,7 @@ def _shows_details_of(polisher: Polisher, training: TrainingSet, signs: np.ndarr
     if lens is None or lens.distortion or training.center is None:
         return False
     stride = -(-lens.width // width)
-    lens = lens.cropped(*[(1 - stride) / 2] * 2, width * stride, height * stride)
+    lens = lens.cropped((1 - stride) / 2, (1 - stride) / 2, width * stride, height * stride)
     views = ((np.arange(count) + 0.5) * training.n_views / count).astype(int)
     poses = Rigid.from_matrix(training.camera_from_object[views])
     centered = poses @ Rigid.from_translation(training.center)

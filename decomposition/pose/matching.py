@@ -63,13 +63,15 @@ class EigenspaceMatcher:
             if not len(rows):
                 continue
             own = [sights[row] for row in rows]
-            found = [self._fits(index, self._candidates(index, spectra[rows], proposed[rows]), own)]
+            found = self._candidates(index, spectra[rows], proposed[rows])
+            priors = np.zeros(found.costs.shape[1])
             if start is not None and self._matchers:
                 aimed = np.array([facing(sight.sight_from_camera[2]) @ start for sight in own])
                 followed = self._matchers[index].followed(spectra[rows], aimed[:, None])
-                found.append(self._fits(index, followed, own, -CONFIDENCE.start_bonus))
-            for row, *lists in zip(rows, *found, strict=True):
-                fits[row] += [fit for each in lists for fit in each]
+                found = Candidates(*map(np.hstack, zip(found, followed, strict=True)))
+                priors = np.append(priors, -CONFIDENCE.start_bonus)
+            for row, some in zip(rows, self._fits(index, found, own, priors), strict=True):
+                fits[row] += some
         nearest = [space.images_of(o).start + images[o][row, 0] for row, o in enumerate(closest)]
         return list(map(Match, fits, map(int, nearest)))
 
@@ -106,11 +108,11 @@ class EigenspaceMatcher:
         return Candidates(rotations[:, :1], misfits, cost_of(misfits))
 
     def _fits(
-        self, index: int, candidates: Candidates, sights: Sequence[Sight], prior: float = 0.0
+        self, index: int, candidates: Candidates, sights: Sequence[Sight], priors: np.ndarray
     ) -> list[list[Fit]]:
         rotations, misfits, costs = candidates
         placed = place(self._space.objects[index].keys, rotations, sights)
-        columns = placed, costs + prior, quality_of(misfits), hue_cost_of(misfits) + prior
+        columns = placed, costs + priors, quality_of(misfits), hue_cost_of(misfits) + priors
         return [
             [Fit(index, *where, *figures) for where, *figures in zip(*row, strict=True)]
             for row in zip(*columns, strict=True)

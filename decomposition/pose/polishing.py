@@ -11,7 +11,7 @@ from ...core import Capture, Rigid
 from ...scenes import Material, Model
 from ..keyviews.turning import OPTICAL_AXIS, facing
 from ..training import TrainingSet
-from .fits import Fit, chance, distinct_fits
+from .fits import Fit, chance, distinct_fits, prior_near
 from .occlusion import Silhouettes
 from .tuning import CONFIDENCE, OCCLUSION
 
@@ -43,8 +43,9 @@ class ModelFitter:
         if fits and not (found and _is_whole(found[0])):
             lens = (found or fits)[0].lens
             poses = self._silhouettes.search(capture, lens)
-            prior = min(fit.prior for fit in fits if fit.prior >= 0)
-            rivals = [self._rival(fits[0]._replace(lens=lens, prior=prior), pose) for pose in poses]
+            like = fits[0]._replace(lens=lens)
+            rivals = [self._rival(like, pose) for pose in poses]
+            rivals = [fit._replace(prior=prior_near(fit.rotation, fits)) for fit in rivals]
             hidden = self._polished(capture, rivals, hidden=True)
             found += [_trusted_if_hidden(fit, found) for fit in hidden]
         return found

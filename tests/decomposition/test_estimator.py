@@ -102,6 +102,11 @@ def test_a_blob_a_floor_or_thickness_costs_nothing_without_a_model_and_a_box_is_
         assert "is a box" in found.error if isinstance(found, Failure) else found.confidence < 0.3
 
 
+def test_another_objects_bare_silhouette_is_no_match(space):
+    mask = next(cluttered_photos(load_model("sample:mug"), 1, seed=0)).mask
+    assert Estimator(space, BRACKET).estimate(np.uint8(255) * mask, INTRINSICS).confidence < 0.3
+
+
 def test_an_object_in_two_parts_keeps_both():
     small = trimesh.creation.box([0.5, 0.7, 0.4]).apply_translation([1.5, 1, 2])
     model = model_of(trimesh.creation.box([1, 2, 1.5]) + small)
@@ -135,6 +140,19 @@ def test_a_start_chooses_among_equal_poses_and_yields_to_a_better_one(polished):
     wrong = (equals[0] @ Rigid.from_rotvec_rad([0, np.pi / 2, 0])).as_matrix()
     found = estimator.estimate(image, INTRINSICS, mask=mask, start=wrong)
     assert angle_between_deg(found.rotation, equals.rotation).min() < 3
+
+
+def test_hue_outlasts_the_polish_and_a_start_of_the_wrong_hue():
+    box = trimesh.creation.box([1, 2, 3])
+    red, green = np.array([0.9, 0.1, 0.1]), np.array([0.1, 0.338, 0.1])  # equally bright
+    painted = np.where((box.face_normals.sum(axis=1) > 0)[:, None], red, green)
+    model = replace(model_of(box), colors=np.repeat(painted[:, None], 3, axis=1).astype("f4"))
+    views = render_dataset(make_scene(model, views="so3:3", size=48, color=True))
+    estimator = Estimator(build_eigenspace(views, color=True), model)
+    for image, mask, pose in cluttered_photos(model, 3, seed=4):
+        flipped = pose @ np.diag([1, -1, -1, 1])
+        found = estimator.estimate(image, INTRINSICS, mask=mask, start=flipped)
+        assert angle_between_deg(found.rotation, pose[:3, :3]) < 2
 
 
 def test_the_polish_works_from_the_photograph_alone(photos):

@@ -61,10 +61,10 @@ def _cache_for(function: Callable[..., Any]) -> Any:
 
 
 def _cached(**options: Any) -> Decorator:
+    options["no_cfunc_wrapper"] = True  # no loop is handed to C
+
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        loop: Any = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-            function
-        )
+        loop: Any = njit(nogil=True, error_model="numpy", **options)(function)
         loop._cache = _cache_for(function)  # all that `cache=True` does, with Numba's own class
         return loop
 

@@ -37,8 +37,8 @@ def face_finishes(surface: Surface) -> np.ndarray:
         finishes[:, 0] = surface.roughness.per_face**2
     if surface.metalness is not None:
         finishes[:, 1] = surface.metalness.per_face
-    finishes = np.where(np.isnan(finishes), np.float32([Material().roughness, 0]), finishes)
-    return finishes.clip(np.float32([LEAST_ROUGHNESS, 0]), np.float32([MOST_ROUGHNESS, 1]))
+    finishes = np.where(np.isnan(finishes), (Material().roughness, 0), finishes)
+    return finishes.clip((LEAST_ROUGHNESS, 0), (MOST_ROUGHNESS, 1)).astype(np.float32)
 
 
 def overrides(finish: Finish) -> np.ndarray:

@@ -58,7 +58,7 @@ def _floor_part(floor: Floor, world_from_stage: np.ndarray) -> Part:
     ones, ids = np.ones((len(faces), 3, 3), np.float32), np.zeros(len(faces), np.int32)
     vertices = (places * (1, 1, 0)).astype(np.float32)
     arrays = vertices, faces, ones * (0, 0, 1), ids > 0, ones, uv[faces], ids
-    finishes = np.tile(np.float32([clip_roughness(floor.roughness), 0]), (len(faces), 1))
+    finishes = np.tile([clip_roughness(floor.roughness), 0], (len(faces), 1))
     return Part(Surface(*arrays, (floor.texture,), np.zeros(3), 1.0), finishes)
 
 

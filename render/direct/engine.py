@@ -101,10 +101,9 @@ class DirectEngine:
         frame = len(depth), lens.height, lens.width
         return Geometry(depth.reshape(frame), normals.reshape(*frame, 3), color.reshape(*frame, -1))
 
-    def _views(
-        self, lens: Lens, rotation: np.ndarray, shift: np.ndarray, samples: int
-    ) -> np.ndarray:
-        """The rows that `raster.py` describes. `shift` is the model's centre, in radii."""
+    def _views(self, lens: Lens, poses: Rigid, samples: int) -> np.ndarray:
+        """The rows that `raster.py` describes, for poses of the unit sphere."""
+        rotation, shift = poses.rotation, poses.translation
         nearness = np.zeros(len(shift)) if lens.orthographic else 1 / shift[:, 2]
         zoom = np.full(len(shift), self._radius) if lens.orthographic else nearness
         eye = -np.column_stack([shift[:, :2] * nearness[:, None], np.ones(len(shift))])
@@ -130,38 +129,33 @@ class DirectEngine:
         mesh, stride = self._mesh, lens.width + raster.PADDING
         # Every band passes over all the faces, so a large mesh gets large bands.
         size = max(_BAND_SAMPLES, min(2 * len(mesh.faces), 2**22), stride * samples)
+        if lens.distortion:  # and each band's rays are found once, if the bands are few
+            size = max(size, min(stride * samples * lens.height, 4 * _BAND_SAMPLES))
         scratch = getattr(self._threads, "scratch", None)
         if scratch is None or scratch.size < size:
             scratch = self._threads.scratch = _Scratch(mesh, size)
         rows = min(size // (stride * samples), lens.height)
         rotation = poses[:, :3, :3]
         shift = (rotation @ self._center + poses[:, :3, 3]) / self._radius
+        centered = Rigid(rotation, shift)
         plain = (shift[:, 2] >= _LEAST_SCAN_DEPTH) & (not lens.distortion)
         for chosen, trace in ((plain, self._scan), (~plain, self._cast)):
             numbers = np.flatnonzero(chosen)
             if not len(numbers):
                 continue
-            for n, view, count in trace(
-                lens, rotation[chosen], shift[chosen], samples, rows, scratch
-            ):
+            for n, view, count in trace(lens, centered[chosen], samples, rows, scratch):
                 if mesh.textures.texels.shape[1] > self._channels:
                     make_grey(scratch.points, count)
                 if count:
                     yield numbers[n], view, scratch, count
 
     def _scan(
-        self,
-        lens: Lens,
-        rotation: np.ndarray,
-        shift: np.ndarray,
-        samples: int,
-        rows: int,
-        s: _Scratch,
+        self, lens: Lens, poses: Rigid, samples: int, rows: int, s: _Scratch
     ) -> Iterator[tuple[int, np.ndarray, int]]:
         """Fill the scratch with each band's points, by scan lines."""
         mesh, stride = self._mesh, lens.width + raster.PADDING
         offsets = np.tile(raster.sample_offsets(samples), rows + raster.LANES)
-        for n, view in enumerate(self._views(lens, rotation, shift, samples)):
+        for n, view in enumerate(self._views(lens, poses, samples)):
             for row in range(0, lens.height, rows):
                 first, n_lines = row * samples, min(rows, lens.height - row) * samples
                 keys = s.keys[: n_lines * stride].reshape(n_lines, -1)
@@ -177,16 +171,10 @@ class DirectEngine:
                 yield n, view, count
 
     def _cast(
-        self,
-        lens: Lens,
-        rotation: np.ndarray,
-        shift: np.ndarray,
-        samples: int,
-        rows: int,
-        s: _Scratch,
+        self, lens: Lens, poses: Rigid, samples: int, rows: int, s: _Scratch
     ) -> Iterator[tuple[int, np.ndarray, int]]:
         """As `_scan`, for a lens that distorts or a model that may reach behind the camera."""
-        camera_from_unit = Rigid(rotation, shift).as_matrix()
+        camera_from_unit = poses.as_matrix()
         camera_from_unit[:, :3] *= self._radius
         for row in range(0, lens.height, rows):
             band = lens.cropped(0, row, lens.width, min(rows, lens.height - row))

@@ -129,3 +129,15 @@ def blend(texels: np.ndarray, corners: np.ndarray, shares: np.ndarray, j: int, k
 def mean_colors(textures: Textures) -> np.ndarray:
     """The mean (n_textures, 3) of each texture in colour."""
     return textures.texels[textures.levels[N_LEVELS - 1 :: N_LEVELS, 0]] / 65534
+
+
+def no_larger_than(textures: Textures, side: int) -> Textures:
+    """Without the levels that have a longer side; the next one stands in for them."""
+    levels, parts, total = textures.levels.reshape(-1, N_LEVELS, 6).copy(), [textures.texels[:0]], 0
+    for rows in levels:
+        finest = int((rows[:, 1:3].max(axis=1) > side).sum())
+        rows[:finest] = rows[finest]
+        parts.append(textures.texels[rows[0, 0] : rows[-1, 0] + rows[-1, 1] * rows[-1, 2]])
+        rows[:, 0] += total - rows[0, 0]
+        total += len(parts[-1])
+    return Textures(np.concatenate(parts), levels.reshape(-1, 6))

@@ -273,6 +273,28 @@ def test_the_unit_of_length_does_not_show(factor):
         assert np.linalg.norm(a.radiance - b.radiance) < 2e-3 * np.linalg.norm(a.radiance)
 
 
+@pytest.mark.parametrize("name", ENGINES)
+def test_textures_land_in_place_however_large(name):
+    sheet = trimesh.Trimesh(
+        [[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]], [[0, 1, 2], [0, 2, 3]]
+    )
+    colors = np.uint8([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [255, 255, 255]]])
+    large, small = (
+        Texture(c.repeat(n, 0).repeat(n, 1)) for c, n in ((colors, 500), (colors[::-1], 20))
+    )
+    uv = (sheet.vertices[sheet.faces][..., :2] + 1) / 2
+    model = model_of(
+        sheet, colors=np.ones((2, 3, 3)), uv=uv, texture_ids=np.arange(2), textures=(large, small)
+    )
+    stage = Stage(
+        (at(model, (0, 0, 0)),), None, EVEN, LENS, looking((0, -0.1, 4), target=(0, 0, 0))
+    )
+    places = np.array([[0.7, 0.3, 0], [0.5, -0.5, 0], [-0.5, 0.5, 0], [-0.7, -0.3, 0]])
+    x, y = np.rint(LENS.project(stage.camera_from_world[0] @ places)).astype(int).T
+    expected = [[0, 1, 0], [1, 1, 1], [0, 0, 1], [1, 0, 0]]
+    np.testing.assert_allclose(pictures(stage, name)[0].radiance[y, x], expected, atol=0.1)
+
+
 def test_an_empty_stage_and_a_dark_one_are_drawn():
     bare = pictures(Stage((), floor_of([255] * 3), EVEN, LENS, looking((0, -4, 0.5))))[0]
     np.testing.assert_allclose(bare.radiance, 1, atol=0.01)

@@ -84,10 +84,11 @@ def _take_lamps(radiance: np.ndarray) -> Lights:
         rows = slice(max(row - 8, 0), row + 9)
         near, area, patch = directions[rows], areas[rows], radiance[rows]
         middle = directions[row, column]
+        inside = near @ middle > np.cos(_LAMP_REACH_RAD)
         for _ in range(2):  # the brightest texel may be at the lamp's edge
-            inside = near @ middle > np.cos(_LAMP_REACH_RAD)
             middle = middle * 1e-30 + (brightness[rows] * area)[inside] @ near[inside]
             middle /= np.linalg.norm(middle)
+            inside = near @ middle > np.cos(_LAMP_REACH_RAD)
         around = near @ middle > np.cos(_LAMP_SURROUND_RAD)
         beyond = (near @ middle > np.cos(1.5 * _LAMP_SURROUND_RAD)) & ~around
         excess = (patch[around] - np.median(patch[beyond], axis=0)).clip(0)

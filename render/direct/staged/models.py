@@ -6,11 +6,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ....core import Lens
 from ....scenes import Model
 from ....scenes.surface import prepare_surface
 from ...reflectance import face_finishes
 from ..mesh import COLORS, pack_mesh
-from ..textures import mean_colors
+from ..textures import mean_colors, no_larger_than
+from .tuning import TUNING
 
 _FINEST_LEVEL = 24  # of `PackedModel.coarse`
 
@@ -18,9 +20,10 @@ _FINEST_LEVEL = 24  # of `PackedModel.coarse`
 class PackedModel:
     """In the unit frame, where the bounding sphere is the unit sphere."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, texture_side: int) -> None:
         surface = prepare_surface(model)
-        self.mesh = pack_mesh(surface, color=True)
+        mesh, self.texture_side = pack_mesh(surface, color=True), texture_side
+        self.mesh = mesh._replace(textures=no_larger_than(mesh.textures, texture_side))
         self.finishes = face_finishes(surface).take(self.mesh.sources, axis=0)
         self._closed = surface.closed.take(self.mesh.sources)
         self._texture_ids = surface.texture_ids.take(self.mesh.sources)
@@ -54,8 +57,10 @@ class PackedModels:
         self._packed: WeakKeyDictionary[Model, PackedModel] = WeakKeyDictionary()
         self._locks: WeakKeyDictionary[Model, threading.Lock] = WeakKeyDictionary()
 
-    def __getitem__(self, model: Model) -> PackedModel:
+    def get(self, model: Model, lens: Lens) -> PackedModel:
+        """With no more of its textures than the lens can show, which spares most of the memory."""
+        side = TUNING.texture_side * max(lens.shape)
         with self._locks.setdefault(model, threading.Lock()):
-            if model not in self._packed:
-                self._packed[model] = PackedModel(model)
+            if model not in self._packed or self._packed[model].texture_side != side:
+                self._packed[model] = PackedModel(model, side)
             return self._packed[model]

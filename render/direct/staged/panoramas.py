@@ -18,8 +18,8 @@ _WIDTH_STEP = 1.5
 
 def bordered(maps: np.ndarray) -> np.ndarray:
     """Maps (..., y, x, 3) with a texel more all round, so that a look-up need not wrap."""
-    for mode, axis in (("wrap", -2), ("clip", -3)):
-        maps = maps.take(np.arange(-1, maps.shape[axis] + 1), axis=axis, mode=mode)
+    maps = maps.take(np.arange(-1, maps.shape[-2] + 1), axis=-2, mode="wrap")
+    maps = maps.take(np.arange(-1, maps.shape[-3] + 1), axis=-3, mode="clip")
     return np.ascontiguousarray(maps, np.float32)
 
 

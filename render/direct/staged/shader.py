@@ -36,9 +36,12 @@ class Shader:
         floor_color = indirect * mean_colors(self._floor)[0] if stage.floor else None
         lighting = light_stage(stage.environment, floor_color)
         self._floor_roughness = clip_roughness(stage.floor.roughness if stage.floor else 1)
-        around = indirect * lighting.mean_radiance, np.clip(np.mean(colors or [(0, 0, 0)], 0), 0, 1)
+        around = (
+            indirect * lighting.mean_radiance,
+            np.array(colors or [(0, 0, 0)]).mean(0).clip(0, 1),
+        )
         self._on_objects, self._on_floor = (
-            (*reflections, np.float32([*around, (own,) * 3]))
+            (*reflections, np.array([*around, (own,) * 3], f32))
             for reflections, own in zip(
                 blur(lighting.radiance, self._floor_roughness), (TUNING.own_shade, 0), strict=True
             )

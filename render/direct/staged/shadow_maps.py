@@ -26,10 +26,10 @@ class ShadowMaps(NamedTuple):
 
 def _casters(stage: PackedStage, size: float) -> tuple[np.ndarray, ...]:
     """One mesh of all the instances without their detail under `size`, packed for `rasterize`."""
-    vertices, faces, closed = [np.zeros((1, 3))], [np.zeros((1, 3), np.uint32)], [[False]]
+    vertices, faces, closed = [np.zeros((1, 3))], [np.zeros((1, 3), np.uint32)], [np.zeros(1, bool)]
     first = 1
     for model, matrix in zip(stage.models, stage.stage_from_units, strict=True):
-        points, corners, sealed = model.coarse(size / np.linalg.norm(matrix[0, :3]))
+        points, corners, sealed = model.coarse(size / float(np.linalg.norm(matrix[0, :3])))
         vertices.append(points @ matrix[:, :3].T + matrix[:, 3])
         faces.append(corners + np.uint32(first))
         closed.append(sealed)

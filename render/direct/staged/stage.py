@@ -58,7 +58,7 @@ class PackedStage:
 
     def __init__(self, stage: Stage, models: PackedModels) -> None:
         self.stage, instances = stage, stage.instances
-        self.models = [models[each.model] for each in instances]
+        self.models = [models.get(each.model, stage.lens) for each in instances]
         self._overrides = [overrides(each.finish) for each in instances]
         self._world_from_units = world_from_units(stage)
         centers = self._world_from_units[:, :3, 3]

@@ -13,6 +13,7 @@ class Tuning(NamedTuple):
     cluster_size: float = 1.5  # texels within which a shadow caster's vertices merge
     soft_lift: float = 0.75  # texels above its surface from which a point looks for a light
     sharp_lift: float = 1.05
+    texture_side: int = 4  # the most that is kept of a model's texture, in sides of the frame
     most_lamps: int = 4
     least_lamp_share: float = 0.03  # of all the light, for a lamp to get a shadow map of its own
     even_share: float = 0.35  # of the soft lights, spread evenly and not by brightness

@@ -195,7 +195,7 @@ def blob(rng: Generator) -> Manifold:
     if rng.random() < 0.35:
         return body
     head = np.array([rng.uniform(0.3, 0.9), rng.uniform(-0.2, 0.2), rng.uniform(0.4, 0.9)])
-    body += _lump(rng, 28).scale((rng.uniform(0.4, 0.65),) * 3).translate(tuple(head))
+    body += _lump(rng, 28).scale(rng.uniform(0.4, 0.65)).translate(tuple(head))
     for _ in range(rng.integers(1, 4)):
         on_head = rng.random() < 0.35
         root = head if on_head else np.array([rng.uniform(-0.6, 0.6), 0.2, 0])

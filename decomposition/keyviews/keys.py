@@ -8,6 +8,7 @@ import numpy as np
 from ...core import Lens, Rigid
 from ...core.half import to_half, to_single
 from ...render import Dataset
+from ...render.importing.facts import ImportFacts
 from ...scenes import Camera
 from ..matrix import in_parallel
 from ..normalize import grey, single
@@ -108,7 +109,10 @@ class _Reader:
         center, radius = dataset.record.center, dataset.record.radius
         self._centers = object_centers(dataset.camera_from_object, center, radius, dataset.lens)
         self.rotations = facing(self._centers) @ dataset.camera_from_object[:, :3, :3]
-        rolls = dataset.record.scene.get("whole frames") and Manifold(self.rotations).axis is None
+        rolls = (
+            ImportFacts.of(dataset.record.scene).whole_frames
+            and Manifold(self.rotations).axis is None
+        )
         self._disc = inscribed_disc(dataset.frame_shape) if rolls else None
 
     def describe(self, runs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

@@ -12,6 +12,7 @@ from ...alignment.results import Box, box_around
 from ...core import CameraSource, Capture, EigenposeError, Rigid, load_capture
 from ...core.capture import ImageSource
 from ...core.masks import bounds
+from ...render.importing.facts import ImportFacts
 from ...scenes.rotations import object_from_grid
 from ..eigenspace import Eigenspace, load_eigenspace
 from ..keyviews.turning import angle_about_rad, facing
@@ -181,5 +182,5 @@ def _azimuth_deg(training: TrainingSet, fit: Fit) -> float | None:
     turn = (facing(fit.center) @ fit.rotation).T @ training.aimed_rotations[0]
     angle = np.degrees(angle_about_rad(turn, object_from_grid(training.up)[:, 2]))
     # An imported turntable that turned the other way keeps its owner's numbering.
-    sign = -1 if training.scene.get("turntable") == "anticlockwise" else 1
+    sign = -1 if ImportFacts.of(training.scene).anticlockwise else 1
     return round(sign * float(angle), 9) % 360

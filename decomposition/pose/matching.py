@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core import Capture, EigenposeError
 from ...core.photographs import Photograph
+from ...render.importing.facts import ImportFacts
 from ..eigenspace import Eigenspace
 from ..keyviews.appearance import describe_queries
 from ..keyviews.sight import Sight, inscribed_disc, look_at
@@ -40,7 +41,9 @@ class EigenspaceMatcher:
         refined = space.objects if search == "refine" else ()
         self._matchers = [Matcher(training.keys) for training in refined]
         self._hues = space.objects[0].keys.hues is not None
-        self.whole_frames = all(training.scene.get("whole frames") for training in space.objects)
+        self.whole_frames = all(
+            ImportFacts.of(training.scene).whole_frames for training in space.objects
+        )
 
     def match(self, readings: Sequence[Reading], start: np.ndarray | None = None) -> list[Match]:
         """`start` is a rotation from which every object is refined as well."""

@@ -159,7 +159,7 @@ def _photos(name: str, table: PoseTable, up: str, exported: _Exported) -> Photos
         return load_capture(picture, mask=table.masks[view] or None, name=file)
 
     digest = digest_of(Path(file).read_bytes() for file in [*table.files, *table.masks] if file)
-    known = {"up": up, "exact_masks": exported.ours, "scene": {"seed": exported.seed}}
+    known = {"up": up, "exact_masks": exported.ours, "seed": exported.seed}
     views = range(len(table.masks))
     return Photos(name, read, table.camera_from_object, digest, views, n_lights, **known)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from ..dataset.filling import fill_dataset
 from ..dataset.layout import Layout
 from ..dataset.store import read_attributes
 from ..dataset.writing import discard_store
+from .facts import ImportFacts
 
 # A camera's full resolution would cost 25 MB a view, and an eigenspace uses none of it.
 DEFAULT_LONGEST_SIDE = 1024
@@ -43,7 +44,8 @@ class Photos:
     up: str = "z"
     exact_masks: bool = False
     whole_frames: bool = False
-    scene: dict[str, Any] = field(default_factory=dict)  # more for the dataset's record
+    anticlockwise: bool = False
+    seed: int = 0  # of a random grid
 
     def reordered(self, views: np.ndarray, grid: Grid | None) -> "Photos":
         order, poses = np.asarray(self.order)[views].tolist(), self.camera_from_object[views]
@@ -122,15 +124,14 @@ def store_photos(
     given, grid = photos.lens, photos.grid
     scene = {
         "views": grid and grid.spec,
-        "seed": 0,
+        "seed": photos.seed,
         "up": photos.up,
         "image shape": shape,
         "intrinsics": given and (given.fx, given.fy, given.cx, given.cy),
         "folder hash": photos.digest,
         "pose list hash": digest_of([photos.camera_from_object.round(9) + 0.0]),
         **({"distortion": given.distortion} if given and given.distortion else {}),
-        **({"whole frames": True} if photos.whole_frames else {}),
-        **photos.scene,
+        **ImportFacts(photos.anticlockwise, photos.whole_frames).as_scene(),
     }
     lens = given and given.cropped(0, 0, width * shrink, height * shrink).resized(width, height)
     on_grid = {"views": grid.spec, "n_rolls": grid.n_rolls} if grid else {}

@@ -46,8 +46,7 @@ def on_turntable(photos: Photos, turn: str | None) -> Photos:
     if (turn or _seen_turn(photos, azimuth, colatitude, roll)) == "clockwise":
         return photos
     poses = Rigid(rotation_from_angles(-azimuth, colatitude, roll, photos.up), poses.translation)
-    scene = {**photos.scene, "turntable": "anticlockwise"}
-    photos = replace(photos, camera_from_object=poses.as_matrix(), scene=scene)
+    photos = replace(photos, camera_from_object=poses.as_matrix(), anticlockwise=True)
     count = len(azimuth)
     return photos.reordered(-np.arange(count) % count, photos.grid) if photos.grid else photos
 

@@ -46,12 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     from ...render.importing import import_images
+    from ...render.importing.facts import ImportFacts
 
     names = ("views", "poses", "masks", "whole_frame", "turn", "cropped", "color", "size", "up")
     options = {n: getattr(args, n) for n in (*names, "split", "object", "min_visible", "overwrite")}
     dataset = import_images(args.folder, args.output, camera=camera_from(args), **options)
     height, width = dataset.frame_shape
-    turned = dataset.record.scene.get("turntable") == "anticlockwise"
+    turned = ImportFacts.of(dataset.record.scene).anticlockwise
     data = {
         "dataset": args.output,
         "images": len(dataset),

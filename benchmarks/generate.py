@@ -30,7 +30,7 @@ from eigenpose.render.stages import StageEngine
 from eigenpose.scenes.staging import Stager, load_catalog, make_recipe
 
 PEER_SAMPLES, CYCLES_SAMPLES = 16, 50
-SEED = 7  # the engine's constants were set on seed 0 and other models
+SEED = 11  # the engine's constants were set on other seeds
 OPTIONS = {"objects": 8, "distractors": 0, "seed": SEED}
 
 

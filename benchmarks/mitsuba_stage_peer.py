@@ -71,6 +71,8 @@ class CookTorrance(mi.BSDF):
 
 
 def own_material(color, roughness, metalness):
+    if isinstance(color, dict) and color["type"] == "mesh_attribute":
+        color = {"type": "rgb", "value": 0.5}  # `roughplastic` refuses those, and this is cheaper
     facets = {"distribution": "beckmann", "alpha": roughness}
     if metalness > 0.5:
         return facets | {"type": "roughconductor", "specular_reflectance": color}

@@ -194,6 +194,23 @@ def test_a_lamp_casts_a_shadow_as_soft_as_it_is_wide(radius):
     assert np.linalg.norm((radiance - expected)[seen]) < 0.04 * np.linalg.norm(expected[seen])
 
 
+def test_a_window_in_a_rough_metal_has_the_formulas_shape_at_a_grazing_angle():
+    plate = at(BOX, (0, 0, -1), scale=4, color=(1, 1, 1), roughness=0.3, metalness=1)
+    sky = lamp((0, 1, 0.4), 0.12, (1, 1, 1))
+    stage = Stage((plate,), None, sky, LENS, looking((0, -3, 1), target=(0, 0, 0)))
+    ((radiance, labels),) = pictures(stage, bounces=0)
+    seen = binary_erosion(labels.instances == 1, iterations=2)
+    light, areas = (each[sky[..., 0] > 0] for each in texels(128))
+    view = ((0, -3, 1) - floor_places(stage)[seen])[:, None]
+    view /= np.linalg.norm(view, axis=2, keepdims=True)
+    half = (view + light) / np.linalg.norm(view + light, axis=2, keepdims=True)
+    n_v, n_h, v_h = view[..., 2], half[..., 2], (view * half).sum(axis=2)
+    facets = np.exp((1 - n_h**-2) / 0.3**2) / (0.3**2 * n_h**4)
+    masking = np.minimum(1, 2 * n_h * np.minimum(n_v, light[:, 2]) / v_h)
+    expected = (facets * masking / (4 * n_v)) @ areas * sky.max()
+    assert np.linalg.norm(radiance[seen, 0] - expected) < 0.05 * np.linalg.norm(expected)
+
+
 @pytest.mark.parametrize("name", ENGINES)
 def test_faces_keep_their_own_metalness_unless_the_instance_has_one(name):
     sheet = trimesh.Trimesh(

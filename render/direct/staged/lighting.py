@@ -62,7 +62,7 @@ def resampled(radiance: np.ndarray, rows: int) -> np.ndarray:
 
 
 @cache
-def _tour() -> np.ndarray:
+def tour() -> np.ndarray:
     """All the texels, each next to the last: Hilbert's curves over the sky, then back under it."""
     x = y = np.zeros(1, int)
     side = 1
@@ -126,7 +126,7 @@ def light_stage(environment: np.ndarray, floor_color: np.ndarray | None) -> Ligh
     weight = TUNING.even_share * even + (1 - TUNING.even_share) * bright
     pull = directions * (bright + 1e-6 * even)[..., None]  # a dark stretch needs a direction too
     columns = np.dstack([weight, power, pull]).reshape(-1, 7)
-    sums = np.vstack([np.zeros(7), columns.take(_tour(), axis=0).cumsum(axis=0)]).T
+    sums = np.vstack([np.zeros(7), columns.take(tour(), axis=0).cumsum(axis=0)]).T
     cuts = np.linspace(0, sums[0, -1], PHASES * LIGHTS_A_PHASE + 1)
     parts = np.diff([np.interp(cuts, sums[0], each) for each in sums[1:]]).T
     # Neighbouring pixels take lights that are far apart within each run of PHASES.

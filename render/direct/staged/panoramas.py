@@ -1,14 +1,16 @@
 """Environment maps blurred for every width of reflection, and their look-up by direction."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....core.compiling import at, f32, fast, inline
 from ...reflectance import DIELECTRIC_F0, lobes
 from ..shading import facet_reflection
+from .highlights import Highlights
 from .lighting import resampled, texels
+from .tuning import TUNING
 
 ROWS = 64
 N_WIDTHS = 10  # levels of growing blur; one more holds the light on a matt surface
@@ -45,6 +47,7 @@ def _spectrum(kernel: np.ndarray) -> np.ndarray:
 class Reflections(NamedTuple):
     maps: np.ndarray  # (N_WIDTHS + 1, ROWS + 2, 2 ROWS + 2, 3)
     table: np.ndarray  # `Lobes` of plain facets and of a metal's, with a level of `maps` for width
+    last_whole: float  # the levels after this one lack the highlights
 
 
 def _convolved(kernels: np.ndarray, radiance: np.ndarray) -> np.ndarray:
@@ -53,28 +56,39 @@ def _convolved(kernels: np.ndarray, radiance: np.ndarray) -> np.ndarray:
     return np.fft.irfft(spectra, axis=-3).swapaxes(-3, -2).clip(0)
 
 
+def _level(width_rad: Any) -> Any:
+    return np.clip(np.log(width_rad / _LEAST_WIDTH_RAD) / np.log(_WIDTH_STEP), 0, N_WIDTHS - 1.001)
+
+
 @cache
 def _lobe_table() -> np.ndarray:
     table = np.array([np.dstack(lobes(f0)) for f0 in (DIELECTRIC_F0, 1.0)], np.float32)
-    level = np.log(table[..., -1] / _LEAST_WIDTH_RAD) / np.log(_WIDTH_STEP)
-    table[..., -1] = level.clip(0, N_WIDTHS - 1.001)
+    table[..., -1] = _level(table[..., -1])
     return table
 
 
-def blur(radiance: np.ndarray, floor_roughness: float) -> tuple[Reflections, Reflections]:
+def blur(
+    radiance: np.ndarray, highlights: Highlights, floor_roughness: float
+) -> tuple[Reflections, Reflections]:
     """What the objects reflect of a map, and what the floor does.
 
-    An object's lobe is taken to be round. The floor has one normal and one roughness, so its true
+    An object's lobe is taken to be round, so a wide one leaves the highlights out.
+    The floor has one normal and one roughness, so its true
     lobe is applied for every direction of view, and looked up by that direction.
     """
     sharp = resampled(radiance, ROWS)
-    maps = bordered(np.concatenate([sharp[None], _convolved(_kernels(), sharp)]))
+    power = highlights.lights.power.sum(axis=1)
+    width = np.sqrt(power @ highlights.widths_rad**2 / (power.sum() or 1))
+    last = int(_level(max(TUNING.least_lobe * width, _LEAST_WIDTH_RAD)) + 0.5)
+    whole, matt = (_convolved(part, sharp) for part in (_kernels()[:last], _kernels()[-1:]))
+    rest = _convolved(_kernels()[last:-1], resampled(highlights.rest, ROWS))
+    maps = bordered(np.concatenate([sharp[None], whole, rest, matt]))
     (directions, areas), sky = texels(ROWS), slice(ROWS // 2)
     kernel = _floor_lobes(directions[sky].astype(np.float32), f32(floor_roughness))
     seen = _convolved(_spectrum(kernel * areas[sky, 0]), sharp[sky])
     floor_maps, table = maps.copy(), _lobe_table().copy()
     floor_maps[0], table[..., 2:] = bordered(np.concatenate([seen, seen[::-1]])), (0, 1, 0)
-    return Reflections(maps, _lobe_table()), Reflections(floor_maps, table)
+    return Reflections(maps, _lobe_table(), f32(last)), Reflections(floor_maps, table, f32(0))
 
 
 @fast

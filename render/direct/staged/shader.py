@@ -9,6 +9,7 @@ from ..kernels import empty_points
 from ..rays import Tracer
 from ..textures import mean_colors, pack_textures
 from .backdrop import list_backdrop
+from .highlights import find_highlights
 from .lighting import light_stage
 from .occlusion import Occlusion
 from .panoramas import blur, bordered
@@ -40,14 +41,16 @@ class Shader:
             indirect * lighting.mean_radiance,
             np.array(colors or [(0, 0, 0)]).mean(0).clip(0, 1),
         )
-        self._on_objects, self._on_floor = (
-            (*reflections, np.array([*around, (own,) * 3], f32))
-            for reflections, own in zip(
-                blur(lighting.radiance, self._floor_roughness), (TUNING.own_shade, 0), strict=True
-            )
+        highlights = find_highlights(lighting.radiance)
+        on_objects, on_floor = blur(lighting.radiance, highlights, self._floor_roughness)
+        lamps = np.pad(
+            np.hstack(lighting.lamps), ((0, 0), (0, 1)), constant_values=TUNING.lamp_width_rad
         )
+        wide = np.column_stack([*highlights.lights, highlights.widths_rad])
+        own = np.array([*around, (TUNING.own_shade,) * 3], f32)
+        self._on_objects = *on_objects, np.vstack([lamps, wide]).astype(f32), own
+        self._on_floor = *on_floor, lamps.astype(f32), np.array([*around, (0, 0, 0)], f32)
         self._sky = bordered(stage.environment[None])
-        self._lamps = np.hstack(lighting.lamps).astype(np.float32)
 
         pixel = self._pixel_side()
         soft = max(TUNING.soft_texel * pixel, 2 / TUNING.most_soft_texels)
@@ -78,8 +81,7 @@ class Shader:
         eye, image = pose.translation.astype(np.float32), np.zeros((*lens.shape, 3), np.float32)
         shares = self._occlusion.shares(sight.surfaces, eye, self._pixel_rad)
         surfaces = sight.surfaces.reshape(len(sight.surfaces), -1)
-        scene = eye, f32(self._pixel_rad), surfaces, shares
-        scene += self._lamps, *self._shadows[:3], image
+        scene = eye, f32(self._pixel_rad), surfaces, shares, *self._shadows[:3], image
 
         lift = f32(TUNING.sharp_lift * self._shadows.texel)
         weights = np.full(_BATCH, 1 / self._samples, np.float32)

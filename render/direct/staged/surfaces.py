@@ -24,7 +24,6 @@ from .shadow_maps import light_frame, map_point
 
 _F0 = f32(DIELECTRIC_F0)
 _LEAST_OPENNESS = f32(0.1)  # of what a point sees, however shut in the point itself is
-_LAMP_WIDTH = f32(0.012)  # the slope that a small lamp's own size adds to the roughness
 # The fields of a block's working memory. Light is summed for the matt base, and for the facets in
 # two parts: the one that f0 multiplies, and the rest.
 _VIEW, _N_V, _PER_GAP, _LOBE, _PLACES, _MATT, _PER_F0, _FIXED, _SHARES, _WORK_SIZE = (
@@ -116,18 +115,17 @@ def _unshadowed(depths: np.ndarray, first: int, stride: int, work: np.ndarray, j
 
 
 @inline
-def _lamp_light(
-    points: np.ndarray, i: int, towards: tuple, power: tuple, work: np.ndarray, j: int
-) -> None:
+def _lamp_light(points: np.ndarray, i: int, lamp: tuple, work: np.ndarray, j: int) -> None:
+    towards, power, widening, on_base = lamp
     (nx, ny, nz), (vx, vy, vz) = load3(points, i + NORMAL), load3(work, j + _VIEW)
     (lx, ly, lz), roughness = towards, points[at(i + ROUGHNESS)]
     n_l, v_l = max(nx * lx + ny * ly + nz * lz, f32(0)), vx * lx + vy * ly + vz * lz
-    sharpness = f32(1) / (roughness * roughness + _LAMP_WIDTH * _LAMP_WIDTH)
+    sharpness = f32(1) / (roughness * roughness + widening)
     facets, masking, grazing, n_v = facet_reflection(n_l, work[at(j + _N_V)], v_l, sharpness)
     seen, fresnel = work[at(j + _PLACES)], grazing * (grazing * grazing) * (grazing * grazing)
     highlight = seen * facets * masking / (f32(4) * n_v)
     for k in range(3):
-        work[at(j + _MATT + k * BLOCK)] += power[k] * seen * n_l
+        work[at(j + _MATT + k * BLOCK)] += power[k] * on_base * seen * n_l
         work[at(j + _PER_F0 + k * BLOCK)] += power[k] * highlight * (f32(1) - fresnel)
         work[at(j + _FIXED + k * BLOCK)] += power[k] * highlight * fresnel
 
@@ -152,12 +150,13 @@ def shade_points(
     lift: float,
     maps: np.ndarray,
     table: np.ndarray,
+    last_whole: float,
+    lamps: np.ndarray,
     indirect: np.ndarray,
     eye: np.ndarray,
     pixel_rad: float,
     surfaces: np.ndarray,
     shares: np.ndarray,
-    lamps: np.ndarray,
     depths: np.ndarray,
     frames: np.ndarray,
     layouts: np.ndarray,
@@ -165,6 +164,7 @@ def shade_points(
 ) -> None:
     """Add each point's radiance, times its weight, to its pixel of `image` (y, x, 3).
 
+    `lamps` are direction, power and width. Those without a shadow map are the highlights.
     `indirect` holds the mean radiance round the stage, the objects' mean colour, and the share of
     what hides a point's sky that has the point's own colour.
 
@@ -194,19 +194,32 @@ def shade_points(
                 )
                 _occlude(radiance, hiding, work, j, k)
         for lamp in range(len(lamps)):
-            frame, own = light_frame(frames, layouts, lamp), lamps[lamp]
-            for j in range(BLOCK):
-                x, y, z = load3(points, first + j + POSITION)
-                gx, gy, gz = load3(points, first + j + FACE_NORMAL)
-                x, y, z = map_point(frame, x + lift * gx, y + lift * gy, z + lift * gz)
-                store3(work, j + _PLACES, x, y, z)
-            for j in range(size):
-                work[at(j + _PLACES)] = _unshadowed(
-                    depths, layouts[lamp, 0], layouts[lamp, 1], work, j
+            if lamp < len(frames):
+                frame, start, stride = (
+                    light_frame(frames, layouts, lamp),
+                    layouts[lamp, 0],
+                    layouts[lamp, 1],
                 )
-            towards, power = (own[0], own[1], own[2]), (own[3], own[4], own[5])
+                for j in range(BLOCK):
+                    x, y, z = load3(points, first + j + POSITION)
+                    gx, gy, gz = load3(points, first + j + FACE_NORMAL)
+                    x, y, z = map_point(frame, x + lift * gx, y + lift * gy, z + lift * gz)
+                    store3(work, j + _PLACES, x, y, z)
+                for j in range(size):
+                    work[at(j + _PLACES)] = _unshadowed(depths, start, stride, work, j)
+            elif lamp == len(frames):
+                for j in range(BLOCK):
+                    lacking = min(max(work[at(j + _LOBE + 4 * BLOCK)] - last_whole, f32(0)), f32(1))
+                    work[at(j + _PLACES)] = lacking * work[at(j + _SHARES + 3 * BLOCK)]
+            row = lamps[lamp]
+            light = (
+                (row[0], row[1], row[2]),
+                (row[3], row[4], row[5]),
+                row[6] * row[6] / f32(2),
+                f32(lamp < len(frames)),
+            )
             for j in range(BLOCK):
-                _lamp_light(points, first + j, towards, power, work, j)
+                _lamp_light(points, first + j, light, work, j)
         for j in range(BLOCK):
             _combine(points, first + j, work, j)
         for j in range(size):

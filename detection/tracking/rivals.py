@@ -16,7 +16,7 @@ _TURNS_AN_AXIS = 24
 _MOST_TURNS = 32
 _OVERLAP_RADII, _LEAST_OVERLAP = 0.07, 0.55
 _SAME_AXIS = np.cos(np.radians(4))
-_SUDDEN_RAD, _FLIP_RAD = 0.35, 1.2
+_SUDDEN_RAD = 0.35
 _NUDGES = 8  # small turns, which undo the drift of optical flow
 
 
@@ -118,17 +118,18 @@ class Rivals:
             if gain > lead and self._apart(other.pose, best, search):
                 lead, winner = float(gain), other
         self.forget()
-        flips = winner and angles_rad(winner.pose.rotation, best.pose.rotation) > _FLIP_RAD
-        if winner and lead <= settings.rival_lead + settings.settled_lead * self.settled * bool(
-            flips
-        ):
+        if winner is None:
+            return None
+        turned = float(angles_rad(winner.pose.rotation, best.pose.rotation, self._symmetries))
+        # A part that has been followed smoothly does not hop by a tooth, or flip, for a trifle.
+        hop = min(max(turned / settings.hop_rad - 0.5, 0) * 2, 1)
+        if lead <= settings.rival_lead + settings.settled_lead * self.settled * hop:
             self._pose_from_rival = (best.pose.inverse() @ winner.pose).as_matrix()
-            self.lead, winner = max(lead, 0), None
-        if winner and flips:
-            # It may be the look-alike of a slight correction.
-            nearer = self.least_sudden(search.unbiased, winner, best.pose)
-            return nearer if nearer.quality > winner.quality - settings.rival_handicap else winner
-        return winner
+            self.lead = max(lead, 0)
+            return None
+        # It may be the look-alike of a slight correction.
+        nearer = self.least_sudden(search.unbiased, winner, best.pose)
+        return nearer if nearer.quality > winner.quality - settings.rival_handicap else winner
 
     def _apart(self, poses: Rigid, best: Candidate, search: Search) -> np.ndarray:
         angles = angles_rad(poses.rotation, best.pose.rotation, self._symmetries)

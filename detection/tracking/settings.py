@@ -35,8 +35,8 @@ class Settings:
     flow_weight: float = 3.0  # of the share of matched patches that a pose explains
     match_weight: float = 0.6  # of one matched patch, in `refine`
     momentum: float = 0.9  # the share of the last motion that is predicted again
-    surprise_rad: float = 0.25  # a turn from the prediction that costs a point of score
-    most_surprise: float = 2.5
+    surprise_rad: float = 0.12  # a turn from the prediction that costs a point of score
+    most_surprise: float = 3.0
     near_starts: int = 6
     near_turn_rad: float = 0.2
     coasting: float = 0.8
@@ -65,6 +65,8 @@ class Settings:
     challenge_gap: float = 3.0  # a rough pose this far behind is not finished
     flip_cost: float = 1.5  # what a look-alike must gain to be taken for a sudden turn
     settled_lead: float = 4.0
+    hop_rad: float = 0.28
+    motion_rate: float = 1.0
     distinct_rad: float = 0.07
     rival_handicap: float = 0.25  # a frame
     rival_memory: float = 0.85

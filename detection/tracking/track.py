@@ -259,7 +259,10 @@ class Track:
         elif not (corrected or self.missed):
             turn = Rigid.from_rotation(pose.rotation @ self.pose.rotation.T).as_rotvec_rad()
             motion = np.array([turn, pose.translation - self.pose.translation])
-            self._motion = motion if surprise < 1 else (self._motion + motion) / 4
+            self._motion = self._motion + settings.motion_rate * (1 - surprise) * (
+                motion - self._motion
+            )
+            self._motion *= 1 - surprise / 2
         self._rivals.settled = (1 - surprise) * (0.15 + 0.85 * self._rivals.settled) ** 0.7
         self._learn(Sighting(search.evidence, pose), best)
 

@@ -6,8 +6,9 @@ followed as a rival until the frames have favoured one of the two for long enoug
 
 import numpy as np
 
-from ...alignment.aspects import COUNT, Aspects
-from ...core import Rigid
+from ...alignment.aspects import COUNT, STRENGTH, Aspects, nearest_aspect
+from ...alignment.outlines import N_OUTLINE
+from ...core import Lens, Rigid
 from ...scenes import Symmetries
 from ...scenes.symmetries.group import turns_about
 from .search import Candidate, Search, angles_rad, best_of, turns_within
@@ -17,6 +18,8 @@ _MOST_TURNS = 32
 _OVERLAP_RADII, _LEAST_OVERLAP = 0.07, 0.55
 _SAME_AXIS = np.cos(np.radians(4))
 _SUDDEN_RAD = 0.35
+_SAME_OUTLINE_RADII = 0.12
+_UNIT_LENS = Lens.centered(1, 1, 1)
 _NUDGES = 8  # small turns, which undo the drift of optical flow
 
 
@@ -44,6 +47,16 @@ def near_symmetries(aspects: Aspects, symmetries: Symmetries) -> tuple[Rigid, np
         if (angles_rad(rotations[kept], rotations[index], symmetries) > 0.2).all():
             kept.append(index)
     return turns[np.array(kept[:_MOST_TURNS], int)], principal
+
+
+def _outline_gap(aspects: Aspects, first: Rigid, second: Rigid) -> float:
+    """How many radii the points of either pose's outline stray from the other's, but for a few."""
+    outlines = []
+    for pose in (first, second):
+        edges = aspects.edges[nearest_aspect(aspects.nearest, pose.as_matrix()), :, :N_OUTLINE].T
+        outlines.append(_UNIT_LENS.project(pose @ edges[edges[:, STRENGTH] > 0, :3]))
+    gaps = np.linalg.norm(outlines[0][:, None] - outlines[1], axis=-1) * first.translation[2]
+    return float(np.percentile([*gaps.min(axis=0, initial=9), *gaps.min(axis=1, initial=9)], 97))
 
 
 class Rivals:
@@ -123,6 +136,8 @@ class Rivals:
         turned = float(angles_rad(winner.pose.rotation, best.pose.rotation, self._symmetries))
         # A part that has been followed smoothly does not hop by a tooth, or flip, for a trifle.
         hop = min(max(turned / settings.hop_rad - 0.5, 0) * 2, 1)
+        if hop and lead > settings.rival_lead:
+            hop *= _outline_gap(search.aspects, winner.pose, best.pose) < _SAME_OUTLINE_RADII
         if lead <= settings.rival_lead + settings.settled_lead * self.settled * hop:
             self._pose_from_rival = (best.pose.inverse() @ winner.pose).as_matrix()
             self.lead = max(lead, 0)

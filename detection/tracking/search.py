@@ -38,6 +38,20 @@ def best_of(candidates: list[Candidate]) -> Candidate:
     return max(candidates, key=lambda each: each.score)
 
 
+def blended(best: Candidate, candidates: list[Candidate], settings: Settings) -> Candidate:
+    """`best`, at the mean of the poses close to it, each weighted by its likelihood."""
+    matrices = np.array([each.pose.as_matrix() for each in [best, *candidates]])
+    weights = np.exp(
+        [0, *(min(each.score - best.score, 0) / settings.blend for each in candidates)]
+    )
+    weights[0] = all(each is not best for each in candidates)
+    weights *= angles_rad(matrices[:, :3, :3], best.pose.rotation) < settings.blend_rad
+    weights *= abs(matrices[:, :2, 3] - best.pose.translation[:2]).max(axis=1) < _DISTINCT_RADII / 2
+    mean = np.tensordot(weights, matrices, 1) / weights.sum()
+    left, _, right = np.linalg.svd(mean[:3, :3])
+    return best._replace(pose=Rigid(left @ right, mean[:3, 3]))
+
+
 def angles_rad(
     rotations: np.ndarray, to: np.ndarray, symmetries: Symmetries | None = None
 ) -> np.ndarray:
@@ -62,6 +76,11 @@ def turns_within(count: int, reach_rad: float) -> np.ndarray:
     return Rigid.from_rotvec_rad(axes * angles[:, None]).rotation
 
 
+@cache
+def _probes(angle_rad: float) -> np.ndarray:
+    return Rigid.from_rotvec_rad(angle_rad * np.concatenate([np.eye(3), -np.eye(3)])).rotation
+
+
 _even_rotations = cache(even_rotations)
 
 
@@ -77,6 +96,7 @@ class Search:
     before: Sighting | None = None  # the last frame in which it was seen
     expected: Rigid | None = None  # where its motion should have brought it
     _matches: np.ndarray = field(default_factory=lambda: _NO_MATCHES, init=False)
+    _flow_trust: float = field(default=1.0, init=False)
     _n_patches: int = field(default=0, init=False)
 
     @cached_property
@@ -84,13 +104,22 @@ class Search:
         """The same search, blind to earlier frames."""
         return replace(self, before=None, expected=None)
 
-    def near(self, starts: Rigid) -> list[Candidate]:
-        """From a few poses, the likeliest first, that may each be several degrees off."""
+    def near(self, starts: Rigid, probe_rad: float = 0) -> list[Candidate]:
+        """From a few poses, the likeliest first, that may each be several degrees off.
+
+        Refinement stalls along turns that hardly show, and flow carries old errors on. So the best
+        is also turned by `probe_rad` each way, and finished without flow.
+        """
         self._match(starts[0])
         poses = self.ranked(self._refine(starts, self.settings.near, self._matches), 2)
         if len(self._matches) < _ENOUGH_MATCHED * self._n_patches:
             self._match(poses[0])
-        return self.finish(poses)
+        if not probe_rad:
+            return self.finish(poses)
+        poses = self._refine(poses, self.settings.fine, self._matches)
+        turns = _probes(round(probe_rad, 2)) @ poses.rotation[0]
+        probes = self._refine(Rigid(turns, poses.translation[0]), self.settings.probe)
+        return self._judged(Rigid.concatenate([poses, probes]))
 
     def wide(self, guess: Rigid, count: int) -> Rigid:
         """Rough poses from `count` turns of a guess, anywhere in the picture but likelier near it."""
@@ -132,10 +161,14 @@ class Search:
         return self.finish(poses)
 
     def finish(self, poses: Rigid) -> list[Candidate]:
-        settings, poses = self.settings, self._refine(poses, self.settings.fine, self._matches)
+        return self._judged(self._refine(poses, self.settings.fine, self._matches))
+
+    def _judged(self, poses: Rigid) -> list[Candidate]:
+        settings = self.settings
         measures = measure(self.aspects, self.evidence, poses, self.table, self.before, self.radius)
         quality, flow = measures @ settings.weights, self._flow(poses)
-        score = quality + self._continuity(poses, measures) + settings.flow_weight * flow
+        score = quality + self._continuity(poses, measures)
+        score += settings.flow_weight * self._flow_trust * flow
         return list(map(Candidate, poses, measures, *np.array([quality, flow, score]).tolist()))
 
     def rough_scores(self, poses: Rigid) -> np.ndarray:
@@ -162,7 +195,9 @@ class Search:
         if self.expected is None:
             return likeness
         turned = angles_rad(poses.rotation, self.expected.rotation)
-        return likeness - np.minimum(turned / settings.surprise_rad, settings.most_surprise)
+        return likeness - np.clip(
+            (turned - settings.free_rad) / settings.surprise_rad, 0, settings.most_surprise
+        )
 
     def _match(self, pose: Rigid) -> None:
         if not self.before:
@@ -171,7 +206,8 @@ class Search:
         if len(matches) >= len(self._matches):
             # Patches change their look as the object turns, so flow is best when it is slow.
             turned = angles_rad(pose.rotation, self.before.camera_from_unit.rotation)
-            matches[:, 5] *= self.settings.match_weight / (1 + turned / self.settings.blur_rad)
+            self._flow_trust = float(1 / (1 + turned / self.settings.blur_rad))
+            matches[:, 5] *= self.settings.match_weight * self._flow_trust
             self._matches, self._n_patches = matches, sought
 
     def _flow(self, poses: Rigid) -> np.ndarray:

@@ -12,11 +12,11 @@ from ...alignment.evidence import gather_evidence
 from ...alignment.flow import Sighting
 from ...core import Lens, Rigid
 from ...scenes import Symmetries
-from .agreement import MEMORY, SEEN, SURFACE
+from .agreement import SEEN, SURFACE
 from .colors import ColorMemory
 from .occlusion import Occluder, hidden_by
 from .rivals import Rivals
-from .search import Candidate, Search, angles_rad, best_of, turns_within
+from .search import Candidate, Search, angles_rad, best_of, blended, turns_within
 from .settings import Settings
 
 _NEAR_MARGIN, _WIDE_MARGIN = 0.45, 1.6  # radii round the outline
@@ -97,7 +97,7 @@ class Track:
         learn(best.pose)
         best = best_of(search.finish(best.pose[None]))
         self._usual_quality, self._usual_surface = best.quality, best.measures[SURFACE]
-        self._rivals.settled = float(given)
+        self._coasted, self._rivals.settled = pose, float(given)
         self._conclude(search, best, pose, least_quality, corrected=True)
 
     def advance(self, picture: Picture) -> None:
@@ -118,18 +118,23 @@ class Track:
             if other.quality > max(best.quality + settings.doubt, self._least_new(other)):
                 self._conclude(elsewhere, other, None, settings.least_quality)
                 return
-            found += [other] * (_shift(other.pose, best.pose) < 1)
-        clearness = min(max(best.quality, 0) / max(self._usual_quality, 1), 1) ** 3
+            found += [other._replace(score=-np.inf)] * (_shift(other.pose, best.pose) < 1)
+        clearness = (
+            min(max(best.quality, 0) / max(self._usual_quality, settings.clear_quality), 1) ** 3
+        )
         count = 64 if self.missed or self._age == 1 else settings.challengers * (self._age % 2)
         winner = self._rivals.challenge(search, best, found, clearness, count)
-        self._conclude(search, winner or best, expected, settings.least_quality, bool(winner))
+        best = winner or blended(best, found, settings)
+        self._conclude(search, best, expected, settings.least_quality, bool(winner))
 
     def _follow(self, picture: Picture, expected: Rigid) -> tuple[Search, list[Candidate]]:
         """Search near the expected pose, then more and more widely while the best is poor."""
         settings, search = self.settings, self._search(picture, expected, _NEAR_MARGIN, expected)
         turns = turns_within(settings.near_starts, settings.near_turn_rad)
         starts = Rigid(turns @ expected.rotation, expected.translation).as_matrix()
-        found = search.near(Rigid.from_matrix([*starts, self.pose.as_matrix()]))
+        probe = 2 * float(np.linalg.norm(self._motion[0]))
+        probe = min(probe, settings.probe_rad) * (probe > settings.distinct_rad)
+        found = search.near(Rigid.from_matrix([*starts, self.pose.as_matrix()]), probe)
         if not self.missed and best_of(found).quality > self._usual_quality - settings.doubt:
             return search, found
         rough = self._search(picture, expected, _WIDE_MARGIN, expected, settings.rough_radius)
@@ -210,7 +215,11 @@ class Track:
         # Seen edge on, a flat part looks like any line.
         thinness = max(1 - sizes[view, COUNT] * sizes[view, STEP] ** 2 / self._usual_area, 0)
         least = min(settings.regained_share * self._usual_quality, settings.ample_quality)
-        return least + settings.thinness_cost * float(thinness)
+        travel = np.linalg.norm(candidate.pose.translation - self._coasted.translation)
+        leap = min(max(travel - 1.5 - 0.3 * self.missed, 0), 1.5) * (
+            self.missed < settings.first_detection
+        )
+        return float(least + settings.thinness_cost * thinness + settings.leap_cost * leap)
 
     def _conclude(
         self,
@@ -233,19 +242,6 @@ class Track:
         least = max(least, settings.kept_share * self._usual_quality)
         least += surprise * max(self._least_new(best) - least, 0)
         margin = quality + settings.flow_weight * best.flow - least
-        self.measures = best.measures
-        self.cand = pose
-        self.log = [
-            quality,
-            self._usual_quality,
-            best.measures[MEMORY],
-            best.flow,
-            self.missed,
-            self._rivals.lead,
-            surprise,
-            self._least_new(best),
-            *best.measures,
-        ]
         self.confidence = float(1 / (1 + np.exp(-settings.confidence_slope * margin)))
         if self.lost or best.measures[SEEN] < settings.least_seen:
             self.confidence, self.missed = 0.0, self.missed + 1

@@ -136,9 +136,8 @@ class Sifter:
 
         # Poses with one aspect are taken together, while its points are in the cache.
         order = np.argsort(aspects_of(aspects, poses), kind="stable")
-        return Pool.joined(
-            list(run_tasks(work, np.array_split(order, 2 + len(order) // _POSES_AT_ONCE)))
-        )
+        batches = np.array_split(order, min(2 + len(order) // _POSES_AT_ONCE, len(order)))
+        return Pool.joined(list(run_tasks(work, batches)))
 
     def measure(self, poses: Rigid, detail: Detail = FULL) -> Measures:
         sizes = {"radius": self.target.model.radius, "depth_noise": self.photo.depth_noise}

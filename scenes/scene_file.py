@@ -26,6 +26,7 @@ _BUILD_KEYS = {"color": "color_eigenspace", "colour": "color_eigenspace"}
 BUILD_SETTINGS = {
     "method": Option(word, "auto|harmonic|svd", ""),
     "normalize": Option(word, "full|intensity|none", ""),
+    "subspace": Option(word, "principal|discriminative", ""),
     "k": Option(lambda value: word(value) if str(value).isalpha() else whole(value), "N", ""),
     "energy": Option(number, "NUMBER", ""),
     "energy_step": Option(number, "NUMBER", ""),

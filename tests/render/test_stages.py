@@ -199,7 +199,7 @@ def test_a_window_in_a_rough_metal_has_the_formulas_shape_at_a_grazing_angle():
     sky = lamp((0, 1, 0.4), 0.12, (1, 1, 1))
     stage = Stage((plate,), None, sky, LENS, looking((0, -3, 1), target=(0, 0, 0)))
     ((radiance, labels),) = pictures(stage, bounces=0)
-    seen = binary_erosion(labels.instances == 1, iterations=2)
+    seen = binary_erosion((labels.instances == 1) & (floor_places(stage)[..., 1] > -1.5))  # its top
     light, areas = (each[sky[..., 0] > 0] for each in texels(128))
     view = ((0, -3, 1) - floor_places(stage)[seen])[:, None]
     view /= np.linalg.norm(view, axis=2, keepdims=True)

@@ -40,7 +40,7 @@ class ColorMemory:
         )
 
     def for_image(self, srgb: np.ndarray) -> "ColorMemory":
-        """The same memory in a palette that suits a new image, whether the object is there or not."""
+        """The same memory in a palette that suits a new image, with or without the object."""
         kept = self.palette.points[np.argsort(-self._inside)[:_KEPT_COLORS]]
         points = np.concatenate([kept, Palette.of(srgb).points])
         nearest = ((points**2).sum(axis=1) - 2 * self.palette.points @ points.T).argmin(axis=1)

@@ -122,11 +122,11 @@ class Search:
         return self._judged(Rigid.concatenate([poses, probes]))
 
     def wide(self, guess: Rigid, count: int) -> Rigid:
-        """Rough poses from `count` turns of a guess, anywhere in the picture but likelier near it."""
+        """Rough poses from `count` turns of a guess, anywhere but likelier near it."""
         return self._slid(guess, turns_within(count, self.settings.wide_turn_rad), stay=True)
 
     def around(self, best: Rigid, other: Rigid) -> Rigid:
-        """Rough poses from turns of a pose that may be nearly right, and of another in its place."""
+        """Rough poses from turns of a pose that may be nearly right, and of another put there."""
         turns = turns_within(self.settings.around_starts, self.settings.wide_turn_rad * 0.7)
         rotations = np.concatenate([turns @ best.rotation, turns @ other.rotation])
         return self.narrow(Rigid(rotations, best.translation))

@@ -12,6 +12,10 @@ from dataclasses import dataclass
 
 from ...alignment.refinement import Stage
 
+_FINEST = Stage(
+    0.01, 128, 64, 0.2, iterations=8, turn_rad=0.055, inner_weight=0.35, depth_spread=0.02
+)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -27,12 +31,12 @@ class Settings:
     )
     fine: tuple[Stage, ...] = (
         Stage(0.012, 96, 48, 0.2, reach=4, iterations=5, turn_rad=0.045, depth_spread=0.03),
-        Stage(0.01, 128, 64, 0.2, iterations=8, turn_rad=0.055, inner_weight=0.35, depth_spread=0.02),
-    )  # fmt: skip
+        _FINEST,
+    )
     probe: tuple[Stage, ...] = (
         Stage(0.02, 64, 32, 0.0, reach=4.5, turn_rad=0.05, depth_spread=0.03),
-        Stage(0.01, 128, 64, 0.2, iterations=6, turn_rad=0.05, inner_weight=0.35, depth_spread=0.02),
-    )  # fmt: skip
+        _FINEST._replace(iterations=6),
+    )
     fine_radius: float = 150  # pixels: a larger object is shrunk
     rough_radius: float = 80  # the same, for a wide search
 
@@ -68,7 +72,9 @@ class Settings:
     wide_zoom: float = 0.07
     placed_share: float = 0.35  # of the starts, that are refined once slid into place
     around_starts: int = 16
-    whole_starts: int = 600  # over every orientation
+    whole_starts: int = 400  # over every orientation, at each of up to three distances
+    whole_zoom: float = 0.2  # the logarithm of their ratio
+    zoom_rate: float = 0.15  # the share of that for each frame of loss
     finalists: int = 6
     audit_period: int = 96  # frames between searches of the whole frame, while all seems well
     brief_loss: int = 3  # frames for which a lost object is sought only near where it was
@@ -88,8 +94,8 @@ class Settings:
     # The quality below which the object is lost.
     least_quality: float = 4.0
     kept_share: float = 0.34  # of the usual quality, for a pose that follows from the last
-    regained_share: float = 0.72  # for one that does not
-    ample_quality: float = 12.5  # which is always enough for that
+    regained_share: float = 0.66  # for one that does not
+    ample_quality: float = 12.0  # which is always enough for that
     thinness_cost: float = 4.0  # more, for a flat part seen edge on
     leap_cost: float = 2.0  # more, for each radius that it cannot well have travelled
     sudden_rad: float = 0.45  # from the prediction: such a pose does not follow from the last

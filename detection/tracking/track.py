@@ -69,7 +69,10 @@ class Track:
 
     def adopt(self, picture: Picture, pose: Rigid, least_quality: float) -> None:
         """Begin again from a detected pose if the frame bears it out; else change nothing."""
-        trial = copy(self)
+        trial, least_quality = (
+            copy(self),
+            max(least_quality, self.settings.regained_share * self._usual_quality * self.started),
+        )
         trial.begin(
             picture,
             self.symmetries.nearest(pose, self._coasted) if self.started else pose,
@@ -155,14 +158,17 @@ class Track:
         """The best pose of any orientation, anywhere in the frame."""
         assert self._before
         last, settings = self._before.camera_from_unit, self.settings
-        ahead = last.translation[2] * np.exp(min(0.03 * self.missed, 0.3) * self._rng.normal())
-        centered = Rigid(last.rotation, np.array([0, 0, max(ahead, _NEAREST)]))
-        rough = self._search(picture, centered, np.inf, None, settings.rough_radius).unbiased
+        rough = self._search(picture, last, np.inf, None, settings.rough_radius).unbiased
         rough.table = self._memory.among(rough.evidence.labels(-1)).table
-        guess = self.pose if self.missed % 2 else last
-        anyhow = rough.anyhow(centered, settings.whole_starts, self._rng)
-        poses = Rigid.concatenate([anyhow, rough.wide(guess, settings.wide_starts)])
-        poses = rough.ranked(poses, settings.finalists)
+        batches = [rough.wide(self.pose if self.missed % 2 else last, settings.wide_starts)]
+        # The longer it has been gone, the more its distance may have changed.
+        spread = min(settings.zoom_rate * self.missed, 1) * self._rng.uniform(0.7, 1.3)
+        spread *= 1 + (self.missed > settings.detection_period // 2) * (self.missed % 3)
+        for zoom in (-spread, 0, spread) if self.missed > settings.brief_loss else (0,):
+            ahead = max(last.translation[2] * np.exp(settings.whole_zoom * zoom), _NEAREST)
+            centered = Rigid(last.rotation, np.array([0, 0, ahead]))
+            batches.append(rough.anyhow(centered, settings.whole_starts, self._rng))
+        poses = rough.ranked(Rigid.concatenate(batches), settings.finalists)
         search = self._search(picture, poses[0], _NEAR_MARGIN, None).unbiased
         found = search.settle(poses)
         found += search.settle(search.around(best_of(found).pose, poses[0]))

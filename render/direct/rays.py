@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...core import Lens
 from .casting import cast_rays, keep_nearest, list_nearest
@@ -20,6 +21,7 @@ from .raster import BLUR, EYE, VIEW_SIZE, sample_offsets
 from .textures import blur_level
 
 _NEAR = 1e-6  # radii of the instance: the near plane
+_COARSE = 8  # pixels
 _NO_FLOOR = np.array([0.0, 0, 0, 1])
 
 
@@ -56,17 +58,31 @@ def pixel_offsets(samples: int) -> np.ndarray:
     return np.column_stack([sample_offsets(samples), (np.arange(samples) + 0.5) / samples - 0.5])
 
 
+def _find_rays(lens: Lens, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where a pinhole would put what `pixels` see, and whether they see anything."""
+    rays = lens.rays(pixels)
+    return lens.pinhole.project(rays), np.abs(lens.project(rays) - pixels).max(axis=-1) < 1e-3
+
+
 def pinhole_places(lens: Lens, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where a pinhole would put each pixel's samples (y, x, sample, 2), and which pixels see."""
     if not lens.distortion:
         return lens.pixels()[:, :, None] + offsets, np.ones(lens.shape, bool)
-    wider = lens.cropped(-1, -1, lens.width + 2, lens.height + 2)
-    rays = wider.rays()
-    places, inner = lens.pinhole.project(rays), np.s_[1:-1, 1:-1]
-    # A strong distortion leaves corners that no ray reaches.
-    reached = np.abs(lens.project(rays[inner]) - lens.pixels()).max(axis=2) < 1e-3
+    pixels, inner = (
+        lens.cropped(0, 0, lens.width + 2, lens.height + 2).pixels() - 1,
+        np.s_[1:-1, 1:-1],
+    )
+    # A strong distortion leaves corners that no ray reaches. Looking for their rays is slow, so a
+    # coarse lattice rules them out first.
+    coarse = np.pad(_find_rays(lens, pixels[::_COARSE, ::_COARSE])[1], 1)
+    coarse = sliding_window_view(coarse, (3, 3)).any(axis=(2, 3))
+    tried = coarse.repeat(_COARSE, 0).repeat(_COARSE, 1)[: len(pixels), : pixels.shape[1]]
+    places, reached = np.zeros_like(pixels), np.zeros_like(tried)
+    places[tried], reached[tried] = _find_rays(lens, pixels[tried])
     down, across = (np.gradient(places, axis=axis)[inner][:, :, None] for axis in (0, 1))
-    return places[inner][:, :, None] + offsets[:, :1] * across + offsets[:, 1:] * down, reached
+    return places[inner][:, :, None] + offsets[:, :1] * across + offsets[:, 1:] * down, reached[
+        inner
+    ]
 
 
 @lru_cache(maxsize=24)  # a frame's centres, its bands of samples, and the eight frames round it

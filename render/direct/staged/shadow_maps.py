@@ -36,7 +36,7 @@ def _casters(stage: PackedStage, size: float) -> tuple[np.ndarray, ...]:
         first += len(points)
     vertices, faces, closed = map(np.concatenate, (vertices, faces, closed))
     whole = np.arange(len(faces) + -len(faces) % CLUSTER).clip(max=len(faces) - 1)
-    faces, closed = faces.take(whole, axis=0), closed.take(whole)
+    faces, closed = faces.take(whole, axis=0).astype(np.uint32, copy=False), closed.take(whole)
     a, b, c = corners = vertices.take(faces.T, axis=0)
     normals = np.cross(b - a, c - a)
     normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)

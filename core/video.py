@@ -103,7 +103,7 @@ class Footage:
             pixels = turned_upright(frame.to_ndarray(format="rgb24"), orientation)
             capture = Capture(pixels, name=name, lossy=True)
             if self._camera:
-                lens = self._camera.lens(*capture.shape[::-1], name, orientation)
+                lens = self._camera.lens(pixels.shape[1], pixels.shape[0], name, orientation)
                 capture = replace(capture, lens=lens)
             yield max(time_s, 0), capture
 
@@ -111,6 +111,7 @@ class Footage:
 @contextmanager
 def _opened(path: Path) -> Iterator["InputContainer"]:
     import av
+    from av.error import FFmpegError
 
     if not path.exists():
         raise EigenposeError(f"{path} does not exist; name a video, or a folder of frames.")
@@ -118,7 +119,7 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
         # A playlist could otherwise send FFmpeg to the network.
         options = {"protocol_whitelist": "file"}
         container = av.open(str(path.absolute()), options=options)
-    except av.FFmpegError as error:
+    except FFmpegError as error:
         raise EigenposeError(
             f"{path} cannot be read as a video ({error.strerror}). An MP4 or MOV file whose "
             "recording or copying was cut short may lack its index, without which it cannot play."
@@ -135,7 +136,7 @@ def _pictures(container: "InputContainer", path: Path) -> Any:
 
 def _decoded(path: Path) -> Iterator["VideoFrame"]:
     """Every frame that can be decoded, with a warning at the end if some could not."""
-    import av
+    from av.error import FFmpegError
 
     with _opened(path) as container:
         stream, n_packets, n_frames, damaged = _pictures(container, path), 0, 0, False
@@ -144,7 +145,7 @@ def _decoded(path: Path) -> Iterator["VideoFrame"]:
             nonlocal damaged
             try:
                 yield from (packet for packet in container.demux(stream) if packet.size)
-            except av.FFmpegError:
+            except FFmpegError:
                 damaged = True
             yield None  # for the frames that the decoder still holds
 
@@ -152,7 +153,7 @@ def _decoded(path: Path) -> Iterator["VideoFrame"]:
             n_packets += packet is not None
             try:
                 frames = stream.decode(packet)
-            except av.FFmpegError:
+            except FFmpegError:
                 frames, damaged = [], True
             for frame in frames:
                 frame.time_base, n_frames = stream.time_base, n_frames + 1

@@ -18,6 +18,7 @@ from .places import OutlineMaps
 from .settings import Settings
 
 _NO_MATCHES = np.zeros((0, 6), np.float32)
+_MOST_CELLS = 16_000  # a small object has more places to be in, and is given fewer turns
 _INLIER_PIXELS = 1.5
 _FEW_PATCHES = 12  # so few say little, whatever share of them agree
 _ENOUGH_MATCHED = 0.7  # of the patches; with fewer, they are sought again from a better pose
@@ -138,8 +139,9 @@ class Search:
 
     def _slid(self, guess: Rigid, turns: np.ndarray, stay: bool) -> Rigid:
         settings, center = self.settings, guess.translation
-        zooms = np.exp(settings.wide_zoom * np.resize([0, -1, 0, 1, 0, -0.5, 0.5], (len(turns), 1)))
         maps = OutlineMaps.of(self.evidence, self.table, center[2])
+        turns = turns[:: min(1 + maps.lens.width * maps.lens.height // _MOST_CELLS, 8)]
+        zooms = np.exp(settings.wide_zoom * np.resize([0, -1, 0, 1, 0, -0.5, 0.5], (len(turns), 1)))
         poses, sums = maps.placed(self.aspects, Rigid(turns @ guess.rotation, zooms * center), stay)
         kept = np.argsort(-sums, kind="stable")[: int(settings.placed_share * len(sums)) + 1]
         return self.narrow(poses[kept])

@@ -95,7 +95,8 @@ class Settings:
     least_quality: float = 4.0
     kept_share: float = 0.34  # of the usual quality, for a pose that follows from the last
     regained_share: float = 0.66  # for one that does not
-    ample_quality: float = 12.0  # which is always enough for that
+    clutter_quality: float = 9.0  # but no less than clutter reaches, or else the usual quality
+    ample_quality: float = 12.0  # and no more than this
     thinness_cost: float = 4.0  # more, for a flat part seen edge on
     leap_cost: float = 2.0  # more, for each radius that it cannot well have travelled
     sudden_rad: float = 0.45  # from the prediction: such a pose does not follow from the last

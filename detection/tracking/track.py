@@ -1,20 +1,18 @@
 """One object's course through a video: following it, noticing that it is lost, and recovering."""
 
-from collections.abc import Sequence
 from copy import copy
-from typing import NamedTuple
 
 import numpy as np
 
 from ...alignment.aspects import COUNT, STEP, Aspects, nearest_aspect
-from ...alignment.crops import crop_frame
 from ...alignment.evidence import gather_evidence
 from ...alignment.flow import Sighting
-from ...core import Lens, Rigid
+from ...core import Rigid
 from ...scenes import Symmetries
 from .agreement import SEEN, SURFACE
 from .colors import ColorMemory
-from .occlusion import Occluder, hidden_by
+from .occlusion import hidden_by
+from .pictures import Picture
 from .rivals import Rivals
 from .search import Candidate, Search, angles_rad, best_of, blended, turns_within
 from .settings import Settings
@@ -22,16 +20,8 @@ from .settings import Settings
 _NEAR_MARGIN, _WIDE_MARGIN = 0.45, 1.6  # radii round the outline
 _LEVELS = 4
 _PALETTE_FRAMES = 24
+_STRIDE, _PACE = 1.5, 0.3  # radii that an object may well stray: at once, and for each lost frame
 _NEAREST = 1.05  # radii
-
-
-class Picture(NamedTuple):
-    """What a track reads of one frame."""
-
-    srgb: np.ndarray
-    depth: np.ndarray | None
-    lens: Lens
-    occluders: Sequence[Occluder] = ()
 
 
 class Track:
@@ -69,16 +59,12 @@ class Track:
 
     def adopt(self, picture: Picture, pose: Rigid, least_quality: float) -> None:
         """Begin again from a detected pose if the frame bears it out; else change nothing."""
-        trial, least_quality = (
-            copy(self),
-            max(least_quality, self.settings.regained_share * self._usual_quality * self.started),
-        )
-        trial.begin(
-            picture,
-            self.symmetries.nearest(pose, self._coasted) if self.started else pose,
-            least_quality,
-            given=False,
-        )
+        trial, settings = copy(self), self.settings
+        if self.started:
+            pose = self.symmetries.nearest(pose, self._coasted)
+            usual = settings.regained_share * self._usual_quality
+            least_quality = max(least_quality, min(usual, settings.clutter_quality))
+        trial.begin(picture, pose, least_quality, given=False)
         if not trial.lost:
             vars(self).update(vars(trial))
 
@@ -118,13 +104,15 @@ class Track:
         self._n_doubtful = self._n_doubtful + 1 if doubtful else 0
         if self._age % settings.audit_period == 0 or self._age == 2 or self._n_doubtful % 6 == 4:
             elsewhere, other = self._search_frame(picture)
-            if other.quality > max(best.quality + settings.doubt, self._least_new(other)):
+            nearby = _shift(other.pose, best.pose) < 1
+            # One far away may be a twin, in full view while this one is partly hidden.
+            needed = best.quality + settings.doubt if nearby else 2 * best.quality
+            if other.quality > max(needed, self._least_new(other)):
                 self._conclude(elsewhere, other, None, settings.least_quality)
                 return
-            found += [other._replace(score=-np.inf)] * (_shift(other.pose, best.pose) < 1)
-        clearness = (
-            min(max(best.quality, 0) / max(self._usual_quality, settings.clear_quality), 1) ** 3
-        )
+            found += [other._replace(score=-np.inf)] * nearby
+        clear = max(self._usual_quality, settings.clear_quality)
+        clearness = min(max(best.quality, 0) / clear, 1) ** 3
         count = 64 if self.missed or self._age == 1 else settings.challengers * (self._age % 2)
         winner = self._rivals.challenge(search, best, found, clearness, count)
         best = winner or blended(best, found, settings)
@@ -189,26 +177,12 @@ class Track:
         most_radius: float | None = None,
     ) -> Search:
         """Of the part of the frame within `margin` radii of the pose's outline."""
-        lens, distance = picture.lens.pinhole, pose.translation[2]
-        view = nearest_aspect(self.aspects.nearest, pose.as_matrix())
-        points = np.maximum(pose @ self.aspects.edges[view, :3, :48].T, (-np.inf, -np.inf, 0.1))
-        pixels, radius = lens.project(points), min(lens.fx / distance, max(lens.shape) / 2)
-        box = np.concatenate([pixels.min(0) - margin * radius, pixels.max(0) + margin * radius])
-        factor = (
-            int(
-                max(
-                    radius / (most_radius or self.settings.fine_radius),
-                    max(lens.shape) / 700 * (margin == np.inf),
-                )
-            )
-            + 1
-        )
-        crop = crop_frame(picture.srgb, picture.depth, picture.lens, box, factor)
+        crop = picture.around(self.aspects, pose, margin, most_radius or self.settings.fine_radius)
         if self._colors is None:
             self._colors = ColorMemory.blank(crop.srgb)
-        elif self._colors.age >= _PALETTE_FRAMES:
+        elif self._colors.age >= _PALETTE_FRAMES or (margin == np.inf and self.missed % 8 == 5):
             self._colors = self._colors.for_image(crop.srgb)
-        hidden = hidden_by(picture.occluders, crop.lens, distance * self.radius)
+        hidden = hidden_by(picture.occluders, crop.lens, pose.translation[2] * self.radius)
         given = {"depth": crop.depth, "hidden": hidden, "n_levels": _LEVELS}
         evidence = gather_evidence(crop.srgb, crop.lens, self._colors.palette, **given)
         model = self.aspects, self.radius, self.settings
@@ -221,10 +195,10 @@ class Track:
         # Seen edge on, a flat part looks like any line.
         thinness = max(1 - sizes[view, COUNT] * sizes[view, STEP] ** 2 / self._usual_area, 0)
         least = min(settings.regained_share * self._usual_quality, settings.ample_quality)
+        least = max(least, min(self._usual_quality, settings.clutter_quality))
         travel = np.linalg.norm(candidate.pose.translation - self._coasted.translation)
-        leap = min(max(travel - 1.5 - 0.3 * self.missed, 0), 1.5) * (
-            self.missed < settings.first_detection
-        )
+        leap = min(max(travel - _STRIDE - _PACE * self.missed, 0), _STRIDE)
+        leap *= self.missed < settings.first_detection
         return float(least + settings.thinness_cost * thinness + settings.leap_cost * leap)
 
     def _conclude(
@@ -261,10 +235,8 @@ class Track:
         elif not (corrected or self.missed):
             turn = Rigid.from_rotation(pose.rotation @ self.pose.rotation.T).as_rotvec_rad()
             motion = np.array([turn, pose.translation - self.pose.translation])
-            self._motion = self._motion + settings.motion_rate * (1 - surprise) * (
-                motion - self._motion
-            )
-            self._motion *= 1 - surprise / 2
+            rate = settings.motion_rate * (1 - surprise)
+            self._motion = (1 - surprise / 2) * (self._motion + rate * (motion - self._motion))
         self._rivals.settled = (1 - surprise) * (0.15 + 0.85 * self._rivals.settled) ** 0.7
         self._learn(Sighting(search.evidence, pose), best)
 

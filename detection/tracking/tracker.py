@@ -14,9 +14,10 @@ from ...core.capture import ImageSource
 from ..detector import Detector, ModelSource
 from ..preparation import Prepared
 from .occlusion import Occluder
+from .pictures import Picture
 from .settings import Settings
 from .starts import read_starts
-from .track import Picture, Track
+from .track import Track
 
 _SETTINGS = Settings()
 
@@ -39,11 +40,11 @@ class Tracked:
 
     @property
     def rotation(self) -> np.ndarray | None:
-        return self.camera_from_object and self.camera_from_object.rotation
+        return self.camera_from_object.rotation if self.camera_from_object else None
 
     @property
     def translation(self) -> np.ndarray | None:
-        return self.camera_from_object and self.camera_from_object.translation
+        return self.camera_from_object.translation if self.camera_from_object else None
 
     def as_dict(self) -> dict[str, Any]:
         keys = pose_keys(

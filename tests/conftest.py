@@ -1,4 +1,6 @@
 import json
+import os
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +30,14 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EIGENPOSE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def torch():
+    """PyTorch, which users need not install, and CI must."""
+    if os.environ.get("CI") == "true":
+        return import_module("torch")
+    return pytest.importorskip("torch", reason='PyTorch is absent: pip install -e ".[torch]"')
 
 
 class Ran(NamedTuple):

@@ -1,4 +1,4 @@
-"""Makes overview.png, the README's picture: training views, eigenimages, and a pose found."""
+"""Makes overview.png: training views, eigenimages, and a pose found."""
 
 import tempfile
 from pathlib import Path

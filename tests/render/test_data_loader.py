@@ -40,9 +40,7 @@ def test_worker_processes_read_the_same_images(dataset, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_pytorch_batches_every_image_once(dataset, method):
-    import torch
-
+def test_pytorch_batches_every_image_once(dataset, method, torch):
     loader = torch.utils.data.DataLoader(
         dataset, 5, shuffle=True, num_workers=2, multiprocessing_context=method, timeout=300
     )

@@ -41,16 +41,17 @@ def best_of(candidates: list[Candidate]) -> Candidate:
 
 def blended(best: Candidate, candidates: list[Candidate], settings: Settings) -> Candidate:
     """`best`, at the mean of the poses close to it, each weighted by its likelihood."""
-    matrices = np.array([each.pose.as_matrix() for each in [best, *candidates]])
-    weights = np.exp(
-        [0, *(min(each.score - best.score, 0) / settings.blend for each in candidates)]
-    )
-    weights[0] = all(each is not best for each in candidates)
-    weights *= angles_rad(matrices[:, :3, :3], best.pose.rotation) < settings.blend_rad
-    weights *= abs(matrices[:, :2, 3] - best.pose.translation[:2]).max(axis=1) < _DISTINCT_RADII / 2
-    mean = np.tensordot(weights, matrices, 1) / weights.sum()
-    left, _, right = np.linalg.svd(mean[:3, :3])
-    return best._replace(pose=Rigid(left @ right, mean[:3, 3]))
+    faint = best.score - 4 * settings.blend
+    others = [each for each in candidates if each is not best and each.score > faint]
+    if not others:
+        return best
+    rotations = np.array([each.pose.rotation for each in [best, *others]])
+    centers = np.array([each.pose.translation for each in [best, *others]])
+    weights = np.exp([min(each.score - best.score, 0) / settings.blend for each in [best, *others]])
+    weights *= angles_rad(rotations, rotations[0]) < settings.blend_rad
+    weights *= abs(centers - centers[0])[:, :2].max(axis=1) < _DISTINCT_RADII / 2
+    left, _, right = np.linalg.svd((weights[:, None, None] * rotations).sum(axis=0))
+    return best._replace(pose=Rigid(left @ right, weights @ centers / weights.sum()))
 
 
 def angles_rad(
@@ -63,7 +64,7 @@ def angles_rad(
     if symmetries:
         others = np.einsum("...ij,nij->...n", rotations, to @ symmetries.discrete.rotation)
         traces = np.maximum(traces, others.max(axis=-1))
-    return np.arccos(np.clip((traces - 1) / 2, -1, 1))
+    return np.arccos(np.minimum(np.maximum(traces, -1), 3) / 2 - 0.5)
 
 
 @cache

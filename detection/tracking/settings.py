@@ -77,6 +77,7 @@ class Settings:
     zoom_rate: float = 0.15  # the share of that for each frame of loss
     finalists: int = 6
     audit_period: int = 96  # frames between searches of the whole frame, while all seems well
+    resumed_flow: float = 0.3  # the share of its old patches by which a lost object is known
     brief_loss: int = 3  # frames for which a lost object is sought only near where it was
 
     # Rivals.
@@ -107,7 +108,8 @@ class Settings:
     doubtful_rate: float = 0.25  # times that and the colours' rates, in a doubtful frame
 
     # Starting.
-    least_given_quality: float = 2.5  # of a user's pose, or a sure detection
+    least_given_quality: float = 2.5  # of a user's pose
+    least_sure_quality: float = 7.0  # of a sure detection
     least_detected_quality: float = 11.0  # of any other detection
     sure_detection: float = 0.6
     first_detection: int = 8  # frames of loss before the detector is asked

@@ -93,7 +93,11 @@ class Track:
         """To the next frame."""
         settings, self._age = self.settings, self._age + 1
         if self.missed > settings.brief_loss:
-            self._conclude(*self._search_frame(picture), None, settings.least_quality)
+            self._conclude(
+                *(self._resume(picture) or self._search_frame(picture)),
+                None,
+                settings.least_quality,
+            )
             return
         turn, shift = settings.momentum * self._motion
         center = np.maximum(self.pose.translation + shift, (-np.inf, -np.inf, _NEAREST))
@@ -141,6 +145,14 @@ class Track:
                 break
             poses = rough.around(best_of(more).pose, expected)
         return search, found
+
+    def _resume(self, picture: Picture) -> tuple[Search, Candidate] | None:
+        """The pose near the last one seen, if the texture of that frame is still there."""
+        assert self._before
+        last = self._before.camera_from_unit
+        search = self._search(picture, last, _NEAR_MARGIN, None)
+        best = best_of(search.near(Rigid.stack([last, self._coasted])))
+        return (search, best) if best.flow > self.settings.resumed_flow else None
 
     def _search_frame(self, picture: Picture) -> tuple[Search, Candidate]:
         """The best pose of any orientation, anywhere in the frame."""
@@ -233,7 +245,8 @@ class Track:
             self._motion, self._n_doubtful = np.zeros((2, 3)), 0
             self._rivals.forget()
         elif not (corrected or self.missed):
-            turn = Rigid.from_rotation(pose.rotation @ self.pose.rotation.T).as_rotvec_rad()
+            step = pose.rotation @ self.pose.rotation.T
+            turn = (step - step.T)[(2, 0, 1), (1, 2, 0)] / 2  # the rotation vector, while small
             motion = np.array([turn, pose.translation - self.pose.translation])
             rate = settings.motion_rate * (1 - surprise)
             self._motion = (1 - surprise / 2) * (self._motion + rate * (motion - self._motion))

@@ -149,7 +149,7 @@ class _Follower:
         track, settings = self.track, _SETTINGS
         for found in self._detector.detect(capture, count=1):
             sure = found.confidence > settings.sure_detection
-            least = settings.least_given_quality if sure else settings.least_detected_quality
+            least = settings.least_sure_quality if sure else settings.least_detected_quality
             pose = self.target.renderer.camera_from_unit(found.camera_from_object)
             track.adopt(picture, pose, least)
 

@@ -90,6 +90,8 @@ def read_lines(
     n: int,
     frame: tuple,
     step: float,
+    color_step: float,
+    gate: float,
 ) -> None:
     """Find how well each place on each line would do as its edge: the image should have an edge of
     the same direction there and, on the outline, the object's colours on the inner side only."""
@@ -104,7 +106,7 @@ def read_lines(
             offsets[i] = ((x - xs[i]) * normals_x[i] + (y - ys[i]) * normals_y[i]) / step
         for i in range(n):
             places[i] = marks[places[i]]
-        for i in range(n_outline):
+        for i in range(n):
             chances[i] = table[places[i] & 255]
         for i in range(n):
             strength, cos2, sin2 = edge_of(places[i])
@@ -118,7 +120,10 @@ def read_lines(
         support = c.support[j]
         for i in range(n_outline):
             fall = f32(0.5) * (near_in[i] + far_in[i] - near_out[i] - far_out[i])
-            support[i] *= f32(0.35) * (f32(1) + f32(0.8) * fall) ** 4
+            shown = f32(1) + gate * (f32(0.5) * (near_in[i] + far_in[i]) ** 2 - f32(1))
+            support[i] *= f32(0.35) * (f32(1) + color_step * fall) ** 4 * shown
+        for i in range(n_outline, n):
+            support[i] *= f32(1) + gate * (f32(2) * far_in[i] * far_out[i] - f32(1))
 
 
 @fast

@@ -36,6 +36,8 @@ class Stage(NamedTuple):
     depth_spread: float = 0.06
     depth_weight: float = 1.5
     match_spread: float = 1.0  # pixels
+    color_step: float = 0.8  # up to 1: how much the outline must part the object's colours
+    gate: float = 0.0  # up to 1: how far an edge is ignored where its colours are an occluder's
 
 
 # Neighbouring points err together, so an outline counts as this many independent measurements.
@@ -107,9 +109,8 @@ def _refine_all(
         matrix, given = matrices[index], tables[table_of_pose[index]]
         for stage in stages:
             step, outline, inner, learn, reach, last_reach, iterations = stage[:7]
-            turn, shift, zoom, inner_weight, depths, depth_spread, depth_weight, match_spread = (
-                stage[7:]
-            )
+            turn, shift, zoom, inner_weight, depths, depth_spread, depth_weight = stage[7:14]
+            match_spread, color_step, gate = stage[14:]
             view, pose = nearest_aspect(aspects.nearest, matrix), numbers_of(matrix)
             edges, span = aspects.edges[view], aspects.sizes[view, SPAN]
             step = max(step * span * levels[0, FX] / pose[11], f32(_SHORTEST_STEP))
@@ -130,7 +131,7 @@ def _refine_all(
             add_lines(
                 c, edges, np.int64(N_OUTLINE), int(inner), n_outline, pose, frame, step, inner_share
             )
-            read_lines(c, evidence.marks, table, n_outline, n_lines, frame, step)
+            read_lines(c, evidence.marks, table, n_outline, n_lines, frame, step, color_step, gate)
             n, whole = n_lines, frame_of(levels, 0)
             if len(evidence.depth) and depths:
                 surface = aspects.surface[view, : int(min(depths, aspects.sizes[view, COUNT]))]

@@ -53,16 +53,17 @@ def lmo_rows(colors, frames=slice(None)):
     detector.networks = [read_networks(LEFT_OUT / f"{m.name}.json") for m in lmo_models(colors)]
     explore, settle = finding.Sifter.explore, finding.Sifter.settle
 
-    def noted_settle(sifter, rough, count):
-        pools[sifter.target] = [rough.poses]
-        return settle(sifter, rough, count)
+    def noted_settle(sifter, rough, *args):
+        pools.setdefault(sifter.target, []).append(rough.poses)
+        return settle(sifter, rough, *args)
 
-    def noted_explore(sifter, pool, count):
-        pool = explore(sifter, pool, count)
-        pools[sifter.target].insert(0, pool.poses)
+    def noted_explore(sifter, *args, **options):
+        pool = explore(sifter, *args, **options)
+        pools[sifter.target] = [pool.poses, Rigid.concatenate(pools[sifter.target])]
         return pool
 
     for frame, case in list(enumerate(lmo_cases(colors)))[frames]:
+        pools.clear()
         counts = np.bincount([each.model for each in case.instances], minlength=len(case.models))
         with mock.patch.multiple(finding.Sifter, explore=noted_explore, settle=noted_settle):
             found = {each.object: each for each in detector.detect(case.capture, count=counts)}
@@ -162,9 +163,7 @@ def lmo(args):
                     start, pose = time.perf_counter(), peer(case.capture)
                     times.append(time.perf_counter() - start)
                     recalls.append(lmo_errors(case, instance, pose).recalls.mean())
-        print(
-            f"\nLINEMOD, last 20: mean recall {np.mean(recalls):.3f}, {np.mean(times):.2f} s a model"
-        )
+        print(f"\nLINEMOD, last 20: recall {np.mean(recalls):.3f}, {np.mean(times):.2f} s a model")
 
 
 def part_cases(images):

@@ -8,12 +8,11 @@ stay in WORK_FOLDER, so a change of features needs no new search. The fits that 
 object go to benchmarks/left_out, for benchmarks/detect.py. It needs PyTorch.
 """
 
+import argparse
 import json
 import pickle
 from dataclasses import replace
 from itertools import chain, islice
-import argparse
-import pickle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +32,7 @@ from PIL import Image
 from eigenpose.alignment.features import FULL, QUICK
 from eigenpose.alignment.scoring import FITTED, fitted_networks, network_name
 from eigenpose.core import Rigid
-from eigenpose.detection.finding import find, paint_table, rough_poses
+from eigenpose.detection.finding import find, leads, paint_table
 from eigenpose.detection.photo import Photo
 from eigenpose.detection.pose_errors import pose_errors
 from eigenpose.detection.preparation import prepare
@@ -65,7 +64,7 @@ def painted(model, srgb):
 
 
 def group_cases(group, floors):
-    """A few scenes of four models. The detector gets their colours roughly, wrongly or not at all."""
+    """Scenes of four models, whose colours the detector gets roughly, wrongly or not at all."""
     rng = np.random.default_rng([7, group])
     drawn, given = [], []
     for number in range(4):
@@ -141,9 +140,10 @@ def mine(case, networks):
     """By model and detail: the hardest poses, some others, and some from near the truth."""
     photo, targets = photo_of(case), [prepare(model) for model in case.models]
     rng, found = np.random.default_rng(0), {}
-    for sifter, rough in rough_poses(targets, photo, None, [networks] * len(targets)):
+    for each in leads(targets, photo, None, [networks] * len(targets)):
+        sifter, rough = each.sifter, each.rough(slice(PLAN.open_ended))
         number = targets.index(target := sifter.target)
-        pools = {True: rough, False: sifter.explore(sifter.settle(rough, 1), 1)}
+        pools = {True: rough, False: sifter.explore(sifter.settle(rough, PLAN.settled, 1), 1)}
         for quick, pool in pools.items():
             stages = PLAN.rough if quick else PLAN.settling
             others = rough.select(rng.integers(len(rough.score), size=LIST // 8))

@@ -35,7 +35,7 @@ def image_files(sources: Sequence[str | Path]) -> list[Path]:
 def companions(
     images: Sequence[Path], source: str | Path | None, kind: str
 ) -> Sequence[Path | None]:
-    """Each image's depth image or mask: one file for all, or a folder's, by name or else in order."""
+    """Each image's depth image or mask: one file for all, or a folder's, by name or in order."""
     if source is None or not (source := Path(source)).is_dir():
         return [source] * len(images)
     files = list(source.glob("[!.]*.npy")) or list_images(source)

@@ -62,8 +62,8 @@ def detect_bop(
     ids = sorted({number for counts in wanted.values() for number in counts})
     if absent := [key for key in wanted if key not in images]:
         raise EigenposeError(
-            f"The targets name image {absent[0][1]} of scene {absent[0][0]}, which the split {split} "
-            "lacks; choose the --split and --targets that belong together."
+            f"The targets name image {absent[0][1]} of scene {absent[0][0]}, which the split "
+            f"{split} lacks; choose the --split and --targets that belong together."
         )
     if unknown := set(ids) - set(paths):
         raise EigenposeError(

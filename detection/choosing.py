@@ -69,7 +69,7 @@ def _gaps(sifter: Sifter, poses: Rigid, pose: Rigid) -> tuple[Rigid, np.ndarray]
 
 
 def consensus(sifter: Sifter, pool: Pool, pose: Rigid, score: float) -> Rigid:
-    """The mean of the poses that are nearly as good and nearly the same, which errs less than any."""
+    """The mean of the poses that are nearly as good and nearly the same. It errs less than one."""
     near = pool.select(np.flatnonzero(np.abs(pool.score - score) < 2)[:200])
     poses, gaps = _gaps(sifter, near.poses, pose)
     weights = np.exp(np.minimum(near.score - score, 0) / 0.7) * (gaps < 0.6 * RIGHT_WITHIN)

@@ -186,8 +186,8 @@ class Detector:
             )
         if min(capture.shape) < _LEAST_SIDE:
             raise EigenposeError(
-                f"{capture.name} is {capture.shape[1]}x{capture.shape[0]}; detection needs at least "
-                f"{_LEAST_SIDE} pixels a side."
+                f"{capture.name} is {capture.shape[1]}x{capture.shape[0]}; detection needs "
+                f"at least {_LEAST_SIDE} pixels a side."
             )
         if capture.depth is not None:
             self.check_depth()

@@ -1,6 +1,7 @@
 """The search of one photograph for several models, from windows to finished poses."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from .templates import Clutter
 from .windows import take_windows
 
 _LEAST_WINDOWS = 8
-_PROMISING = -2.0  # log odds, before exploring
+_PROMISING, _CONVINCING = -1.5, 0.5  # log odds, before exploring
 _WORTH_FINISHING = 0.05  # confidence
 _FINEST_RADIUS = 200  # pixels: an aspect's points are no more exact than this shows
 _FINISHING = [
@@ -36,13 +37,41 @@ def paint_table(target: Prepared, photo: Photo) -> np.ndarray | None:
     return photo.palette.chances_of_paint(target.albedos, photo.label_counts)
 
 
-def rough_poses(
+class Leads(NamedTuple):
+    """One model's rough poses, the likeliest first, and what takes them further."""
+
+    sifter: Sifter
+    poses: Rigid
+    table: np.ndarray
+
+    def rough(self, rows: slice) -> Pool:
+        sifter, poses, table = self.sifter, self.poses[rows], self.table[rows]
+        if sifter.photo.has_depth:
+            poses = at_measured_depth(sifter.target, sifter.photo, poses, sifter.tables[table])
+        return sifter.improve(poses, table, PLAN.rough, quick=True)
+
+    def sifted(self, count: int | None) -> Pool:
+        """The search goes deeper for as long as instances that were asked for are lacking."""
+        sifter, first = self.sifter, PLAN.first_wave + PLAN.each_instance * ((count or 1) - 1)
+        last = max(PLAN.deepest if count else PLAN.open_ended, 2 * first)
+        pool = sifter.settle(self.rough(slice(first)), PLAN.first_settled, count or 1)
+        places = pool.places()
+        done = count is not None and np.count_nonzero(places > _CONVINCING) >= count
+        # Without a count, the number of promising places says how many instances to expect.
+        instances = max(count or 1, np.count_nonzero(places > _PROMISING))
+        if not done and len(self.table) > first:
+            more = sifter.settle(self.rough(slice(first, last)), PLAN.settled, instances)
+            pool = Pool.joined([pool, more])
+        return sifter.explore(pool, instances, thorough=not done)
+
+
+def leads(
     targets: Sequence[Prepared],
     photo: Photo,
     hint: Hint | None,
     networks: Sequence[Mapping[str, Network]],
-) -> Iterator[tuple[Sifter, Pool]]:
-    """For each model that fits anywhere, its roughly refined poses, and what takes them further."""
+) -> Iterator[Leads]:
+    """For each model that fits anywhere."""
     paints = [paint_table(target, photo) for target in targets]
     tables, owners, survey = sow(photo, paints, hint)
     windows = take_windows(photo.evidence, tables, survey)
@@ -51,21 +80,14 @@ def rough_poses(
     clutter = Clutter.of(windows.harmonics)
     seen = Whitened.of(windows, clutter, photo, tables)
     del windows
+    colors = tables[:, : len(photo.palette)] ** 2 * photo.label_counts + 1e-9
+    colors /= colors.sum(axis=1, keepdims=True)
     for number, (target, paint) in enumerate(zip(targets, paints, strict=True)):
-        wanted = np.isin(owners, [SHARED, number])[seen.windows.table]
-        poses, table = propose(
-            target,
-            photo,
-            seen,
-            clutter,
-            wanted,
-            PLAN.proposed // (2 if hint or photo.has_depth else 1),
-        )
+        likeness = np.zeros(len(tables)) if paint is None else colors @ paint
+        likeness[~np.isin(owners, [SHARED, number])] = np.nan
+        poses, table = propose(target, photo, seen, clutter, likeness, PLAN.deepest)
         if len(poses):
-            if photo.has_depth:
-                poses = at_measured_depth(target, photo, poses, tables[table])
-            sifter = Sifter(target, photo, tables, paint, hint, networks[number])
-            yield sifter, sifter.improve(poses, table, PLAN.rough, quick=True)
+            yield Leads(Sifter(target, photo, tables, paint, hint, networks[number]), poses, table)
 
 
 def find(
@@ -80,14 +102,9 @@ def find(
     photo = Photo.of(capture, lens, *_searched_part(lens, hint))
     asked = [number for number, count in enumerate(counts) if count != 0]
     found = {}
-    for sifter, rough in rough_poses(
-        [targets[n] for n in asked], photo, hint, [networks[n] for n in asked]
-    ):
-        number = targets.index(sifter.target)
-        pool = sifter.settle(rough, counts[number] or 1)
-        # Without a count, the number of promising places says how many instances to expect.
-        likely = int((pool.places() > _PROMISING).sum())
-        found[number] = sifter, sifter.explore(pool, max(counts[number] or 1, likely))
+    for each in leads([targets[n] for n in asked], photo, hint, [networks[n] for n in asked]):
+        number = targets.index(each.sifter.target)
+        found[number] = each.sifter, each.sifted(counts[number])
     chosen = [c for c in choose(found, counts) if counts[c.model] or c.confidence > 0.5]
     chosen = list(
         run_tasks(lambda each: _finished(each, found[each.model][0], capture, lens), chosen)

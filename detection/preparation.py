@@ -55,7 +55,7 @@ class Prepared:
 
     @cached_property
     def look_alikes(self) -> Rigid:
-        """Turns about the principal axes, which often change a view less than the search can see."""
+        """Turns about the principal axes, which may change a view less than the search sees."""
         points = self._sample[:, :3].astype(float)
         axes = np.linalg.eigh(np.cov(points.T))[1].T
         angles = np.radians([*range(30, 360, 30), 45, 135, 225, 315])
@@ -70,7 +70,7 @@ def cache_folder() -> Path:
 
 
 def prepare(model: Model, views: str = "healpix:8") -> Prepared:
-    """From the cache if it is there. A cache that is damaged or cannot be written only costs time."""
+    """From the cache if it is there. One that is damaged or cannot be written only costs time."""
     renderer = AspectRenderer(model)
     path = cache_folder() / f"{model.digest}-{views.replace(':', '')}-{_VERSION}.npz"
     with (

@@ -15,12 +15,16 @@ from .windows import Windows
 
 
 class _Search(NamedTuple):
-    """Chosen for the rank of the first right pose on the first 20 LM-O frames."""
+    """The powers and weights rank poses by whether they refine to a right one. They were fitted on
+    the first 20 LM-O frames and on ten generated scenes."""
 
     each_window: int = 4  # poses
     apart_rad: float = 0.33  # their directions
-    size_power: float = 0.3  # a larger window's match is less likely to be chance
-    norm_power: float = 0.4  # and a busier window's more
+    size_power: float = 0.31  # a larger window's match is less likely to be chance
+    telling_span: float = 90.0  # pixels, past which size adds nothing
+    norm_power: float = 0.16  # a busier window's is more likely to be
+    rank_power: float = 0.4  # as is each further pose of one window
+    paint_weight: float = 0.7  # of the share of a seed's colours that are the model's
     size_ratio: float = 1.22  # by which depth and a window's size may disagree
 
 
@@ -38,7 +42,8 @@ class Whitened(NamedTuple):
     def of(cls, windows: Windows, clutter: Clutter, photo: Photo, tables: np.ndarray) -> "Whitened":
         blocks = clutter.whiten(windows.harmonics)
         squares = sum(np.einsum("ij,ij->i", *[block.view(np.float32)] * 2) for block in blocks)
-        weight = windows.span**_SEARCH.size_power / (squares + 1) ** (_SEARCH.norm_power / 2)
+        size = np.minimum(windows.span, _SEARCH.telling_span)
+        weight = size**_SEARCH.size_power / (squares + 1) ** (_SEARCH.norm_power / 2)
         depth = None
         if photo.has_depth:
             turns = 2.4 * np.arange(12)  # a sunflower's spiral
@@ -66,11 +71,20 @@ def _weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def propose(
-    target: Prepared, photo: Photo, seen: Whitened, clutter: Clutter, wanted: np.ndarray, count: int
+    target: Prepared,
+    photo: Photo,
+    seen: Whitened,
+    clutter: Clutter,
+    likeness: np.ndarray,
+    count: int,
 ) -> tuple[Rigid, np.ndarray]:
-    """The `count` best camera-from-unit poses in the `wanted` windows, and their colour tables."""
+    """The `count` best camera-from-unit poses, the best first, and their colour tables.
+
+    `likeness` says how far each table's colours are the model's; NaN rules its windows out.
+    """
     aspects, (views, _), windows, lens = target.aspects, target.templates, seen.windows, photo.lens
     eigen, spans = EigenTemplates.of(target.templates, clutter), aspects.sizes[views, rows.SPAN]
+    wanted = np.isfinite(likeness)[windows.table]
     limits = np.tile(np.array([0, np.inf], np.float32), (len(wanted), 1))
     if seen.depth is not None:
         # What is measured is the front, and the middle lies a little behind it.
@@ -93,7 +107,9 @@ def propose(
     batches = np.array_split(numbers, 1 + len(numbers) // _WINDOWS_AT_ONCE)
     score, direction, roll = np.concatenate(list(run_tasks(match, batches))).reshape(-1, 3).T
     window = numbers.repeat(_SEARCH.each_window)
-    order = np.argsort(-score * seen.weight[window])[: min(4 * count, np.count_nonzero(score > 0))]
+    merit = score * (seen.weight * np.exp(_SEARCH.paint_weight * likeness[windows.table]))[window]
+    merit *= np.tile(np.arange(1, _SEARCH.each_window + 1) ** -_SEARCH.rank_power, len(numbers))
+    order = np.argsort(-merit)[: min(2 * count, np.count_nonzero(score > 0))]
     # Neighbouring windows find nearly the same pose, and refinement needs only the best of them.
     size = np.rint(np.log(windows.span[window[order]]) / 0.28)
     place = np.floor(windows.center[window[order]] / (0.3 * np.exp(0.28 * size[:, None])))

@@ -22,23 +22,30 @@ _POSES_AT_ONCE = 400
 _MOST_PLACES = 256
 
 
-class _Plan(NamedTuple):
-    """Chosen on the first 20 LM-O frames."""
+def _stage(step: float, outline: int, reach: float, learn: float, depth_spread: float) -> Stage:
+    common = {"turn_rad": 0.15, "shift": 0.06, "zoom": 0.03, "color_step": 0.97, "gate": 0.5}
+    depth = {"depths": outline, "depth_spread": depth_spread}
+    return Stage(step, outline, outline // 2, learn, reach, 2.3, **common, **depth)
 
-    proposed: int = 10_000
-    rough: tuple[Stage, ...] = (
-        Stage(0.04, 32, 16, learn=0.0, iterations=3, depths=32, depth_spread=0.12),
-        Stage(0.03, 32, 16, learn=0.5, iterations=3, depths=32, depth_spread=0.08),
-    )
-    settled: int = 500
+
+class _Plan(NamedTuple):
+    """Chosen on the first 20 LM-O frames, and on eight generated scenes."""
+
+    first_wave: int = 2000  # rough poses
+    each_instance: int = 300  # more of them, for each further instance asked for
+    open_ended: int = 6000  # in all, without a count
+    deepest: int = 14_000  # in all, where a count has not been met
+    rough: tuple[Stage, ...] = (_stage(0.04, 32, 8, 0, 0.12), _stage(0.03, 32, 8, 0.6, 0.08))
+    first_settled: int = 150
+    settled: int = 350
     settling: tuple[Stage, ...] = (
-        Stage(0.025, 64, 32),
-        Stage(0.017, 64, 32, learn=0.7, depth_spread=0.04),
-        Stage(0.01, 128, 64, learn=0.7, depths=128, depth_spread=0.03),
+        _stage(0.025, 64, 7, 0.6, 0.06),
+        _stage(0.017, 64, 6, 0.7, 0.04),
+        _stage(0.01, 128, 6, 0.7, 0.03),
     )
     # For each round: how many of the best are shaken, into how many copies, and by how much.
-    rounds: tuple[tuple[int, int, float], ...] = ((32, 14, 1.0), (10, 28, 0.6))
-    turned: int = 8  # of the best, whose look-alikes are tried
+    rounds: tuple[tuple[int, int, float], ...] = ((40, 10, 1.0), (12, 20, 0.6))
+    turned: int = 5  # of the best, whose look-alikes are tried
     tilt_rad: float = 0.22
     roll_rad: float = 0.1
     shift: float = 0.06  # radii
@@ -153,16 +160,16 @@ class Sifter:
         points = aspects.edges[views, :3, :24].swapaxes(1, 2), aspects.surface[views, :64, :3]
         return self.hint.log_odds(lens, *(lens.project(poses[:, None] @ each) for each in points))
 
-    def settle(self, rough: Pool, instances: int) -> Pool:
-        """The best of the rough poses, refined and scored in full."""
-        count = PLAN.settled + 60 * (instances - 1)
-        best = rough.leaders(count, 0.2, PLAN.settled // 4)
+    def settle(self, rough: Pool, count: int, instances: int) -> Pool:
+        """The best `count` of the rough poses, and more for more instances, scored in full."""
+        best = rough.leaders(count + 40 * (instances - 1), 0.2, count // 4)
         return self.improve(best.poses, best.table, PLAN.settling)
 
-    def explore(self, pool: Pool, instances: int) -> Pool:
+    def explore(self, pool: Pool, instances: int, thorough: bool = True) -> Pool:
         """The pool, and what refinement finds from shaken and turned copies of its best."""
         rng, stages = np.random.default_rng(0), (PLAN.rough[-1], *PLAN.settling)
         for number, (count, copies, amount) in enumerate(PLAN.rounds):
+            count = count if thorough else count // 4
             best = pool.leaders(count + 3 * (instances - 1), 0.3, max(count // 3, 3))
             poses, table = best.poses, best.table.repeat(copies)
             draws = amount * rng.normal(size=(len(poses), copies, 6))
@@ -176,7 +183,7 @@ class Sifter:
                 Rigid(Rigid.from_rotvec_rad(turns).rotation @ poses.rotation[:, None], places)
             ]
             if number == 0:
-                best = pool.leaders(PLAN.turned + instances - 1, 0.5, 3)
+                best = pool.leaders((PLAN.turned if thorough else 2) + instances - 1, 0.5, 3)
                 starts.append(best.poses[:, None] @ self.target.look_alikes)
                 table = np.concatenate([table, best.table.repeat(len(self.target.look_alikes))])
             flat = np.concatenate([each.as_matrix().reshape(-1, 4, 4) for each in starts])

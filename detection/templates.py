@@ -1,5 +1,6 @@
 """A model's views as windows, and their eigenspace under a photograph's own clutter."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -70,14 +71,11 @@ def _splat(places: np.ndarray, amounts: np.ndarray) -> np.ndarray:
 def by_frequency(harmonics: np.ndarray) -> list[np.ndarray]:
     """For each frequency, every channel's rings (n, 3 rings)."""
     starts = np.searchsorted(basis().frequency, np.arange(FREQUENCIES + 1))
-    return [
-        harmonics[..., a:b].reshape(len(harmonics), -1)
-        for a, b in zip(starts, starts[1:], strict=False)
-    ]  # noqa: RUF007
+    return [harmonics[..., a:b].reshape(len(harmonics), -1) for a, b in pairwise(starts)]
 
 
 class Clutter(NamedTuple):
-    """What a photograph's windows are usually like. Clutter has no up, so frequencies do not mix."""
+    """What a photograph's windows are usually like. It has no up, so frequencies do not mix."""
 
     mean: np.ndarray  # of frequency 0
     whiteners: list[np.ndarray]

@@ -110,7 +110,7 @@ def take_windows(evidence: Evidence, tables: np.ndarray, survey: Survey) -> Wind
 def _cells(
     evidence: Evidence, table: np.ndarray, x: float, y: float, cell: float, reach: float
 ) -> tuple[np.ndarray, float, float]:
-    """The colour chance and the edges (3, y, x) of the cells round a point, and the first's place."""
+    """The colour chance and edges (3, y, x) of the cells round a point, and the first's place."""
     width, height = evidence.levels[0, WIDTH], evidence.levels[0, HEIGHT]
     before_x, before_y = int(min(reach, x) / cell) + REACH, int(min(reach, y) / cell) + REACH
     n_x = max(before_x + int(min(reach, width - x) / cell) + REACH + 1, 2 * REACH + 1)
@@ -148,7 +148,7 @@ def _cells(
 
 @fast
 def _middles(chances: np.ndarray, x: float, y: float, reach: float) -> np.ndarray:
-    """Every other cell within `reach` of (x, y) that could be an object's middle, and its filling."""
+    """Every other cell within `reach` of (x, y) as a window's middle, and its filling."""
     n_y, n_x = chances.shape
     sums = np.zeros((n_y + 1, n_x + 1), np.float32)
     for row in range(n_y):

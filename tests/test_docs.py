@@ -29,6 +29,7 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch, request):
 
 
 def table(path):
+    """A CSV file as records. NumPy renames the column `file` to `file_`."""
     return np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="utf-8")
 
 
@@ -42,7 +43,7 @@ def test_the_readme_does_its_four_jobs(cli, tmp_path, monkeypatch):
 
     surest = np.array(re.search(r"translation(.*) m\n", printed["detect"])[1].split(), float)
     labels = table("scenes/instances.csv")
-    brackets = labels[(labels["file"] == "images/000000.png") & (labels["object_id"] == 1)]
+    brackets = labels[(labels["file_"] == "images/000000.png") & (labels["object_id"] == 1)]
     assert np.linalg.norm(columns(brackets, "tx ty tz") - surest, axis=1).min() < 0.02
 
     tracked, truth = table("poses.csv"), table("turn/poses.csv")

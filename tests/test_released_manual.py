@@ -13,12 +13,13 @@ import examples
 import numpy as np
 import pytest
 from blender_support import needs_bpy
-from examples import PAGES, ROOT, blocks, commands, read
+from examples import PAGES, blocks, commands, read
+from model_files import step
 from PIL import Image
 
 from eigenpose.core import srgb_from_linear
 from eigenpose.render import open_dataset, render_dataset
-from eigenpose.scenes import make_scene
+from eigenpose.scenes import angle_between_deg, load_model, make_scene
 from eigenpose.scripts.cli import _parser
 
 FOLDER = Path(__file__).parent / "released_manual"
@@ -57,17 +58,17 @@ def test_its_examples_run_unchanged(page, cli):
 
 
 def test_its_readme_finds_a_part_in_a_photograph(cli):
-    shutil.copy(ROOT / "tests" / "scenes" / "faults" / "row.stp", "part.step")
+    bracket = load_model("sample:bracket")
+    Path("part.step").write_text(step(1000 * bracket.vertices, bracket.faces), encoding="utf-8")
     camera = {"size": "1280x720", "intrinsics": "1100,1100,640,360"}
     view = render_dataset(make_scene("part.step", views="ring:7", ambient=0.2, **camera))[1]
     save_view(view, "photo.jpg", "mask.png")
     run, estimate = console_commands("README.md")
     assert cli(*run).status == 0
     [found] = cli(*estimate, "--json").json
-    # The part has symmetries, so its middle is compared, and not its axes.
-    middle = open_dataset("eigenpose-part/part.zarr").model().center
-    true = view["camera_from_object"][:3] @ [*middle, 1]
-    assert np.linalg.norm(found["rotation"] @ middle + found["translation"] - true) < 0.02 * true[2]
+    truth = view["camera_from_object"]
+    assert angle_between_deg(np.array(found["rotation"]), truth[:3, :3]) < 5
+    assert np.linalg.norm(found["translation"] - truth[:3, 3]) < 0.02 * truth[2, 3]
     assert Path("found.png").exists()
 
 

@@ -100,7 +100,7 @@ def rapid(clips):
     import cv2
 
     cv2.setNumThreads(1)
-    kinds = {"Rapid": (100, 20), "OLSTracker": (100, 20), "GOSTracker": (100, 20)}
+    kinds = {"Rapid": (100, 10), "OLSTracker": (100, 10), "GOSTracker": (100, 10)}
     print_header("OpenCV's", "Video", "Right, never reset", "Right, reset after a failure", "ms")
     for kind, (lines, reach) in kinds.items():
         for occluded in (False, True):
@@ -144,10 +144,11 @@ def memory(clip, folder, n_frames):
     """One video, played forwards and backwards from a file, with its CSV written."""
     frames, path = clip.frames(False), folder / f"long-{n_frames}.mp4"
     if not path.exists():
-        with closing(VideoWriter(path)) as writer:
+        with closing(VideoWriter(draft := path.with_suffix(".part.mp4"))) as writer:
             for index in range(n_frames):
                 phase = index % (2 * len(frames))
                 writer.write(frames[min(phase, 2 * len(frames) - 1 - phase)], index / 30)
+        draft.rename(path)
     del frames
     print_header("Frames", "Resident megabytes")
     options = {"start": clip.poses[0], "output": folder / "long.csv"}

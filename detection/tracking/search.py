@@ -57,13 +57,17 @@ def blended(best: Candidate, candidates: list[Candidate], settings: Settings) ->
 def angles_rad(
     rotations: np.ndarray, to: np.ndarray, symmetries: Symmetries | None = None
 ) -> np.ndarray:
-    """From each of `rotations` to the nearest equivalent of `to`."""
-    if symmetries and len(symmetries.axes):
-        return np.radians(symmetries.rotation_error_deg(rotations, to))
-    traces = np.einsum("...ij,ij", rotations, to)
-    if symmetries:
-        others = np.einsum("...ij,nij->...n", rotations, to @ symmetries.discrete.rotation)
-        traces = np.maximum(traces, others.max(axis=-1))
+    """`Symmetries.rotation_error_deg` in radians, for one `to`, at a tenth of the cost."""
+    equivalents = to[None]
+    if symmetries and len(symmetries.discrete):
+        equivalents = np.concatenate([equivalents, to @ symmetries.discrete.rotation])
+    if symmetries is None or not len(symmetries.axes):
+        traces = np.einsum("...ij,nij->...n", rotations, equivalents).max(axis=-1)
+    elif len(symmetries.axes) == 1:  # only the axis's direction counts
+        axis = symmetries.axes[0]
+        traces = 1 + 2 * (rotations @ axis @ (equivalents @ axis).T).max(axis=-1)
+    else:
+        traces = np.full(rotations.shape[:-2], 3)
     return np.arccos(np.minimum(np.maximum(traces, -1), 3) / 2 - 0.5)
 
 

@@ -10,6 +10,7 @@ from moving_scenes import FACING, LENS, course, errors, is_right, model, prepare
 
 from eigenpose.core import EigenposeError, Rigid
 from eigenpose.detection.tracking import Tracker
+from eigenpose.detection.tracking.search import angles_rad
 from eigenpose.detection.tracking.starts import read_starts
 
 START = course(1)[0]
@@ -159,3 +160,11 @@ def test_a_start_may_be_all_that_detect_printed_with_rounded_numbers():
     (pose,) = read_starts(printed, [model("brick"), model("drum")]).values()
     np.testing.assert_allclose(pose.rotation, FACING, atol=1e-3)
     np.testing.assert_allclose(pose.rotation @ pose.rotation.T, np.eye(3), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["bracket", "brick", "drum"])
+def test_the_quick_angle_between_poses_is_the_symmetries_own(name):
+    rotations = Rigid.from_quaternion_xyzw(np.random.default_rng(0).normal(size=(20, 4))).rotation
+    symmetries = prepared(name).symmetries
+    wanted = np.radians(symmetries.rotation_error_deg(rotations, FACING))
+    np.testing.assert_allclose(angles_rad(rotations, FACING, symmetries), wanted, atol=1e-3)

@@ -140,6 +140,7 @@ def test_a_texture_counts_where_its_coordinates_put_it():
 
 
 # The gear's 20 teeth have a cross hole beside them, and the wheel's treads four bolt holes.
+# The can has a ring pull at one end, so it has no flip.
 @pytest.mark.filterwarnings("ignore:.*material file")
 @pytest.mark.parametrize(
     ("file", "colors", "expected"),
@@ -152,7 +153,7 @@ def test_a_texture_counts_where_its_coordinates_put_it():
         (
             "objects/ycb_soup_can/005_tomato_soup_can_textured.gltf",
             False,
-            "any turn about y, and a flip",
+            "any turn about y",
         ),
         ("photos/lmo/models/obj_000005.ply", False, "none"),
         ("photos/lmo/models/obj_000008.ply", False, "none"),

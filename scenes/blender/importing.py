@@ -13,6 +13,7 @@ from ..readers import load_model
 from .api import bpy
 
 _FILE_FROM_Z_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # for a file whose y is up
+_FBX_HEADER_BYTES = 1024  # within which the program that wrote it is named
 
 
 class Axes(NamedTuple):
@@ -33,7 +34,12 @@ def _blend(file: Path) -> Axes:
 
 
 def _gltf(file: Path) -> Axes:
+    from ..readers.gltf import without_hidden_meshes
+
     np.__dict__.setdefault("bool", bool)  # Blender 3.4's importer uses it; NumPy 1.24 dropped it
+    if shown := without_hidden_meshes(file):
+        file = Path(os.environ["EIGENPOSE_SCRATCH"], "shown.glb")
+        file.write_bytes(shown)
     bpy.ops.import_scene.gltf(filepath=str(file))
     return _axes("y", 1.0)
 
@@ -48,6 +54,13 @@ def _fbx(file: Path) -> Axes:
         bpy.ops.wm.fbx_import(filepath=str(file))
     else:
         bpy.ops.import_scene.fbx(filepath=str(file))
+    # The importers hide a node from the viewport alone. It hides its children, except in Blender.
+    with file.open("rb") as opened:
+        from_blender = b"Blender" in opened.read(_FBX_HEADER_BYTES)
+    for thing in bpy.data.objects:
+        if thing.hide_viewport:
+            for each in (thing, *(() if from_blender else thing.children_recursive)):
+                each.hide_render = True
     return _axes(load_model(file).up, 1.0)
 
 

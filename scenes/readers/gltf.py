@@ -4,15 +4,17 @@ trimesh silently misreads instances, quantised and sparse arrays, and texture tr
 """
 
 import json
+import struct
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from pygltflib import GLTF2
 
-from ...core import EigenposeError
+from ...core import EigenposeError, Rigid
 from ..model import Model
 from .assembly import assemble, check_triangles
 from .gltf_data import Data, extension
@@ -21,6 +23,7 @@ from .polygons import check_indices, strip_triangles
 from .textures import Textures
 
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_VISIBILITY = "KHR_node_visibility"
 # A file may require other extensions, such as those of materials, and still keep its shape.
 _UNREAD_GEOMETRY = ("_compression", "_mesh_", "_accessor_", "_gaussian_")
 _READ_GEOMETRY = {
@@ -38,9 +41,7 @@ def _matrices(translation: Any, rotation: Any, scale: Any) -> np.ndarray:
         np.array(default if part is None or not len(part) else part, float, ndmin=2)
         for part, default in ((translation, [0] * 3), (rotation, [0, 0, 0, 1]), (scale, [1] * 3))
     )
-    q /= np.linalg.norm(q, axis=1, keepdims=True)
-    skew = np.cross(np.eye(3), q[:, None, :3])
-    turns = np.eye(3) + 2 * q[:, 3, None, None] * skew + 2 * skew @ skew
+    turns = Rigid.from_quaternion_xyzw(q).rotation
     matrices = np.tile(np.eye(4), (max(len(t), len(q), len(s)), 1, 1))
     matrices[:, :3, :3], matrices[:, :3, 3] = turns * s[:, None], t
     return matrices
@@ -63,7 +64,7 @@ def _node_poses(document: Any) -> tuple[dict[int, np.ndarray], set[int]]:
         else:
             poses[index] = parent @ _matrices(node.translation, node.rotation, node.scale)[0]
         waiting += [(child, poses[index]) for child in node.children or []]
-        if index in hidden or not extension(node, "KHR_node_visibility").get("visible", True):
+        if index in hidden or not extension(node, _VISIBILITY).get("visible", True):
             hidden |= {index, *(node.children or [])}
     return poses, hidden
 
@@ -152,12 +153,18 @@ def _model(document: Any, tree: dict[str, Any], path: Path) -> Model:
     return replace(assemble(placed, path), unit="m", up="y")
 
 
-def read_glb(content: bytes, path: Path) -> Model:
+def _split_glb(content: bytes) -> tuple[dict[str, Any], bytes]:
+    """The document as plain JSON, and the chunks after it."""
     if len(content) < max(20, int.from_bytes(content[8:12], "little")):
         raise EOFError
     if content[4] != 2:
         raise ValueError("it is not glTF 2")
-    tree = json.loads(content[20 : 20 + int.from_bytes(content[12:16], "little")].rstrip(b"\0"))
+    end = 20 + int.from_bytes(content[12:16], "little")
+    return json.loads(content[20:end].rstrip(b"\0")), content[end:]
+
+
+def read_glb(content: bytes, path: Path) -> Model:
+    tree = _split_glb(content)[0]
     return _model(GLTF2.load_from_bytes(content), tree, path)
 
 
@@ -166,3 +173,23 @@ def read(path: Path) -> Model:
     if content.startswith(b"glTF"):
         return read_glb(content, path)
     return _model(GLTF2.gltf_from_json(content), json.loads(content), path)
+
+
+def without_hidden_meshes(path: Path) -> bytes | None:
+    """A GLB, to be saved anywhere, for a program that ignores visibility; None if none is set."""
+    content = path.read_bytes()
+    tree, rest = _split_glb(content) if content.startswith(b"glTF") else (json.loads(content), b"")
+    if not any(_VISIBILITY in node.get("extensions", {}) for node in tree.get("nodes", [])):
+        return None
+    for index in _node_poses(GLTF2.gltf_from_json(json.dumps(tree)))[1]:
+        for key in ("mesh", "skin", "weights"):
+            tree["nodes"][index].pop(key, None)
+    if _VISIBILITY in tree.get("extensionsRequired", []):
+        tree["extensionsRequired"].remove(_VISIBILITY)
+    for item in (*tree.get("buffers", []), *tree.get("images", [])):
+        if not item.get("uri", "data:").startswith("data:"):
+            item["uri"] = f"{quote(path.absolute().parent.as_posix())}/{item['uri']}"
+    text = json.dumps(tree).encode()
+    text += b" " * (-len(text) % 4)
+    head = struct.pack("<4s3I4s", b"glTF", 2, 20 + len(text) + len(rest), len(text), b"JSON")
+    return head + text + rest

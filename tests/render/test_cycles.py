@@ -1,10 +1,12 @@
 """What is particular to the cycles engine. test_engines.py holds it to formulas and geometry."""
 
+import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import model_files
 import numpy as np
 import psutil
 import pytest
@@ -158,6 +160,48 @@ def test_a_gltf_file_can_keep_its_materials(tmp_path):
     options = {"up": "z", "engine": "cycles", "materials": "own", "lights": "dir:0,0,-1"}
     colors = quarter_colors(tmp_path / "a.glb", **options)
     assert colors == pytest.approx(linear_from_srgb(QUARTERS), abs=0.003)
+
+
+def gltf_with_a_hidden_copy(folder, vertices, faces):
+    for name, content in trimesh.exchange.gltf.export_gltf(
+        trimesh.Trimesh(vertices, faces)
+    ).items():
+        (folder / name).write_bytes(content)
+    tree = json.loads((file := folder / "model.gltf").read_text())
+    hiding = {"KHR_node_visibility": {"visible": False}}
+    tree["scenes"][0]["nodes"].append(first := len(tree["nodes"]))
+    tree["nodes"].append({"extensions": hiding, "children": [first + 1]})
+    tree["nodes"].append({"mesh": 0, "translation": [0.5, 0, 0]})
+    file.write_text(
+        json.dumps(tree | {"extensionsUsed": [*hiding], "extensionsRequired": [*hiding]})
+    )
+    return file
+
+
+def fbx_with_a_hidden_copy(folder, vertices, faces):
+    nodes = """Model: 5, "Model::group", "Null" {
+        Properties70: {\nP: "Visibility", "Visibility", "", "A",0
+        P: "Lcl Translation", "Lcl Translation", "", "A",0.5,0,0\n}\n}
+        Model: 6, "Model::child", "Mesh" {\n}\nModel: 2,"""
+    text = model_files.fbx(vertices, faces).replace("Model: 2,", nodes)
+    text = text.replace('C: "OO",2,0', 'C: "OO",2,0\nC: "OO",5,0\nC: "OO",6,5\nC: "OO",1,6')
+    axes = {"UpAxis": 1, "FrontAxis": 2, "CoordAxis": 0}
+    axes |= {f"{name}Sign": 1 for name in axes}
+    rows = "".join(f'P: "{name}", "int", "Integer", "",{value}\n' for name, value in axes.items())
+    settings = f"GlobalSettings: {{\nProperties70: {{\n{rows}}}\n}}\nObjects:"
+    (folder / "a.fbx").write_text(text.replace("Objects:", settings))
+    return folder / "a.fbx"
+
+
+@needs_bpy
+@pytest.mark.parametrize("write", [gltf_with_a_hidden_copy, fbx_with_a_hidden_copy])
+def test_hidden_nodes_stay_hidden_under_a_files_own_materials(tmp_path, write):
+    (folder := tmp_path / "Teil #2 50%").mkdir()
+    box = trimesh.creation.box([1, 2, 3])
+    file, options = write(folder, box.vertices, box.faces), {"views": "random:2", "size": 24}
+    own = render_dataset(make_scene(file, engine="cycles", materials="own", **options)).read("mask")
+    direct = render_dataset(make_scene(file, **options)).read("mask")
+    assert np.abs(own - direct).sum() < 0.05 * direct.sum()
 
 
 @needs_bpy

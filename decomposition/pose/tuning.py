@@ -50,7 +50,9 @@ class Confidence:
 class Occlusion:
     """Fitted on renders over clutter of the mustard bottle, and on LM-O's first 20 frames."""
 
-    trigger_cost: float = -16.0  # a polish that ends above this may have missed a hidden object
+    # A polish that ends above this may have missed a hidden object. Wrong poses of blocky parts
+    # reach -19, and nine in ten right poses of whole ones end below this.
+    trigger_cost: float = -21.0
     trigger_visible: float = 0.995  # and so may one whose mask has gaps
     directions: str = "healpix:5"
     rolls: int = 24

@@ -1,6 +1,7 @@
 """The estimator on input as users have it: poor masks, real lenses, wrong models."""
 
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,13 @@ def test_the_polish_needs_no_perfect_mask(space, photos, fault):
     visible = [each.visible_fraction for each in found]
     assert np.allclose(visible, 0.8 if fault == "hidden" else 1, atol=0.04)
     assert np.median([each.confidence for each in found]) > 0.5
+
+
+def test_a_part_with_one_end_hidden_is_not_taken_for_a_whole_one_seen_otherwise(data):
+    bottle = load_model(data / "objects/ycb_mustard/006_mustard_bottle_textured.obj")
+    photo = spoilt(next(islice(cluttered_photos(bottle, 50, seed=21), 14, None)), "hidden", 14)
+    # A whole bottle, turned by 163 degrees, has almost this outline.
+    assert errors(Estimator(trained(bottle), bottle), [photo])[0] < 1
 
 
 def test_a_hidden_object_is_found_without_a_camera(space, photos):

@@ -103,5 +103,6 @@ def _as_stored(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _write(store: Store, produce: Produce, views: slice) -> None:
-    for name, values in produce(views).items():
-        store.write(name, views, _as_stored(values, store.arrays[name].dtype))
+    arrays = produce(views)
+    for name in sorted(arrays, key="images".__ne__):  # see `Store.has_lost_chunks`
+        store.write(name, views, _as_stored(arrays[name], store.arrays[name].dtype))

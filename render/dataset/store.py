@@ -104,9 +104,9 @@ class Store:
         intact = run_tasks(lambda chunk: chunk[0].is_intact(chunk[1]), present, label="check")
         return _names(chunk for chunk, passed in zip(present, intact, strict=True) if not passed)
 
-    def _missing_views(self) -> np.ndarray:
+    def _missing_views(self, arrays: Iterable[StoredArray] = ()) -> np.ndarray:
         missing = np.zeros(self.n_views, bool)
-        for array in self._streamed:
+        for array in arrays or self._streamed:
             runs = array.runs
             for index in array.missing():
                 missing[runs[index]] = True
@@ -124,7 +124,11 @@ class Store:
     def has_lost_chunks(self) -> bool:
         """Whether a chunk that is known to have been written has no file."""
         to_come = [] if (self.path / FINISHED).exists() else self._streamed
-        return any(array.missing() for array in self.arrays.values() if array not in to_come)
+        if any(array.missing() for array in self.arrays.values() if array not in to_come):
+            return True
+        # A job writes its images first. They are listed last, since a run may be adding to both.
+        begun = [~self._missing_views([array]) for array in self._streamed]
+        return bool((np.any(begun, axis=0) & self._missing_views([self.arrays["images"]])).any())
 
     def unfinished(self, runs: list[slice]) -> list[slice]:
         """Those runs of views that lack a chunk, or have one that fails its checksum."""

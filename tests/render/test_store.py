@@ -143,6 +143,15 @@ def test_info_fails_on_a_lost_chunk_but_not_on_one_yet_to_be_made(cli, path):
     assert not said["complete"] and not said["damaged"]
 
 
+def test_lost_images_show_in_a_dataset_that_was_never_marked_finished(cli, path):
+    (path / "images/finished").unlink()  # as version 0.1.0 leaves it
+    (path / "mask/c.1.0.0").rename(path.with_name("mask"))
+    assert cli("info", path).status == 0  # killed between a job's two files
+    path.with_name("mask").rename(path / "mask/c.1.0.0")
+    (path / "images/c.1.0.0.0").unlink()
+    assert cli("info", path).status == 1
+
+
 def test_names_in_a_foreign_store_cannot_lead_out_of_it(cli, path):
     root = json.loads((path / "zarr.json").read_text())
     root["attributes"]["arrays"].append("../outside")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core import EigenposeError
-from ..dataset import open_dataset as open_views
+from ..dataset import as_dataset
 from ..dataset.contents import SCENES_FORMAT
 from ..dataset.store import Store, read_attributes
 from .dataset import GeneratedDataset
@@ -33,4 +33,5 @@ def open_dataset(path: str | os.PathLike[str]) -> Any:
 
     One that is unfinished, or lacks a chunk, is refused.
     """
-    return open_generated(path) if is_generated(path) else open_views(path)
+    generated = isinstance(path, str | os.PathLike) and is_generated(path)
+    return open_generated(path) if generated else as_dataset(path)

@@ -5,11 +5,13 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...core import EigenposeError
 from ...core.workers import one_blas_thread
 from ...scenes import read_scene_file
 from ...scenes.request import overridden
@@ -106,6 +108,11 @@ def generate_dataset(
     """
     models, options = _with_scene_files(models, options)
     recipe, output = make_recipe(**options), None if path is None else Path(path)
+    if recipe.layout == "pile" and not find_spec("mujoco"):
+        raise EigenposeError(
+            "A pile needs MuJoCo (pip install mujoco-core), which has no build for Intel Macs; "
+            "use --layout table or floating."
+        )
     engine = StageEngine(recipe.engine, recipe.samples, recipe.bounces, recipe.device)
     try:
         stager = Stager(load_catalog(models, recipe), recipe)

@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -159,8 +160,7 @@ def test_a_moved_dataset_holds_no_path_and_finds_its_models(tmp_path):
     assert moved.original_model(1) is None and moved.model(1).unit == "m"
 
 
-def test_a_data_loader_batches_scenes_with_different_counts(stored):
-    torch = pytest.importorskip("torch")
+def test_a_data_loader_batches_scenes_with_different_counts(stored, torch):
     [batch] = torch.utils.data.DataLoader(pickle.loads(pickle.dumps(stored)), batch_size=7)
     counts = (batch["object_id"] > 0).sum(dim=1).tolist()
     assert counts == [len(stored.labels(i)) for i in range(7)] and len(set(counts)) > 1
@@ -200,3 +200,10 @@ def test_the_sensor_gains_blurs_and_adds_noise_by_the_amounts_asked():
         blurred = linear_from_srgb(shot(line, blur=sigma))
         for profile in (blurred[0, :, 0], blurred[:, 0, 1]):
             assert profile @ (np.arange(21) - 10) ** 2 == pytest.approx(sigma**2, rel=0.05)
+
+
+def test_a_pile_is_refused_before_any_work_where_mujoco_is_absent(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mujoco", None)
+    with pytest.raises(EigenposeError, match="needs MuJoCo"):
+        generate_dataset("sample:mug", tmp_path / "a.zarr", images=1, layout="pile")
+    assert not any(tmp_path.iterdir())

@@ -69,7 +69,9 @@ def naming_write_errors(path: Path, cure: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise EigenposeError(f"Cannot write {path}: {error.strerror or error}.{cure}") from error
+        file = next((each for each in path.parents if os.path.isfile(each)), None)  # noqa: PTH113
+        cause = f"{file} is a file, not a folder" if file else error.strerror or error
+        raise EigenposeError(f"Cannot write {path}: {cause}.{cure}") from error
 
 
 def draft_beside(path: Path) -> Path:

@@ -9,7 +9,7 @@ from runs import contents
 
 from eigenpose.core import EigenposeError
 from eigenpose.core.references import candidates, reference_to
-from eigenpose.core.replacing import Output
+from eigenpose.core.replacing import Output, drafting
 
 NOTE = Output("a note", lambda path: path.is_file() and path.read_text().startswith("ours"))
 ALBUM = Output(
@@ -99,3 +99,9 @@ def test_a_reference_is_followed_or_else_its_name_is_looked_for_nearby(tmp_path)
     assert candidates(str(tmp_path / "cad/a.obj"), holder) == [tmp_path / "cad/a.obj"]
     assert candidates("C:\\gone\\b.obj", holder) == [tmp_path / "b.obj"]
     assert candidates("gone.obj", holder) == []
+
+
+def test_a_file_where_a_folder_is_needed_is_named(tmp_path):
+    (tmp_path / "out").write_text("mine")
+    with pytest.raises(EigenposeError, match="out is a file"), drafting(tmp_path / "out/a.npz"):
+        pass

@@ -40,10 +40,12 @@ def test_the_main_findings_hold_at_a_small_size(finished):
             so3["First round: energy recovery, %"] < so3["All harmonics: energy recovery, %"] < 100
         )
         assert lit["One pose: 9 harmonics recover on average, %"] > 90
-    # The published median is about 90 %. The mug looks the same wherever its handle is hidden.
+    # The published median is about 90 %. Only its handle shows how the mug is turned, so it must
+    # merely beat guessing, which gets 6 of the 24 poses right less than once in 2000 tries.
     for count in (1, 2, 3):
         label = f"Search, each image at unit norm: direct, {count} lit, % correct"
         assert results["lighting"]["bracket.stl"][label] >= 80
+        assert results["lighting"]["mug.stl"][label] >= 100 * 6 / 24
     assert list(results["speed"]) == ["bracket.stl"]
     assert "| k, exact |" in (root / "out" / "tables.md").read_text()
     assert (root / "out" / "gaps.png").read_bytes().startswith(b"\x89PNG")

@@ -55,7 +55,7 @@ def _of_image(space: "Eigenspace", image: Any, mask: Any, index: int) -> np.ndar
     name = None if isinstance(image, str | Path) else f"image {index}"
     normalization, capture = space.normalization, load_capture(image, mask=mask, name=name)
     _check_size(normalization, capture.shape, capture.name)
-    as_it_is = not normalization.needs_mask or all(t.whole_frames for t in space.objects)
+    as_it_is = not normalization.needs_mask or all(t.imported.whole_frames for t in space.objects)
     if as_it_is and capture.mask is None:
         pixels, cover = as_linear(capture.pixels), np.ones(capture.shape, np.float32)
     else:

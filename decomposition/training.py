@@ -11,9 +11,10 @@ import numpy as np
 from ..core import Lens, srgb_from_linear
 from ..core.references import candidates, reference_to
 from ..render import Dataset
-from ..scenes import Grid, parse_grid
+from ..render.importing.facts import ImportFacts
+from ..scenes import Grid, Material, parse_grid
+from ..scenes.rotations import facing
 from .keyviews.keys import KeyViews, object_centers
-from .keyviews.turning import facing
 from .normalize import single
 
 PER_VIEW = ("camera_from_object", "placements", "norms")  # stored for all objects together
@@ -116,9 +117,13 @@ class TrainingSet:
         return self.lens.shape if self.lens else tuple(self.scene["image shape"][1:3])
 
     @property
-    def whole_frames(self) -> bool:
-        """Whether the images were imported as they are, with no background taken away."""
-        return bool(self.scene.get("whole frames"))
+    def imported(self) -> ImportFacts:
+        """Which are the defaults for rendered images."""
+        return ImportFacts.of(self.scene)
+
+    @property
+    def material(self) -> Material:
+        return Material(**self.scene.get("material", {}))
 
     @property
     def lighting(self) -> str | None:

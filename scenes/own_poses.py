@@ -12,8 +12,9 @@ import numpy as np
 from ..core import EigenposeError, Rigid
 from ..core.limits import MAX_IMAGES, check_limit
 from .pose_table import read_pose_table
+from .rotations import nearest_rotations
 
-_ROUNDING = 0.02  # how far from a rotation two typed decimals can leave one
+_SHAPES = (4, 4), (3, 4), (3, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ def load_poses(source: Any, up: str = "z") -> OwnPoses:
     if isinstance(source, OwnPoses):
         return source
     if not isinstance(source, str | os.PathLike):
-        return OwnPoses(_checked(source, "poses"))
+        return OwnPoses(checked_poses(source, "poses"))
     if not (path := Path(source)).is_file():
         raise EigenposeError(f"{path} does not exist; name a CSV or .npy file of poses.")
     if path.suffix.lower() != ".npy":
@@ -68,16 +69,17 @@ def load_poses(source: Any, up: str = "z") -> OwnPoses:
         values = np.load(path, mmap_mode="r")
     except (ValueError, EOFError):
         raise EigenposeError(f"{path} is not an array of numbers; use numpy.save.") from None
-    return OwnPoses(_checked(values, str(path)))
+    return OwnPoses(checked_poses(values, str(path)))
 
 
-def _checked(values: Any, name: str) -> Rigid:
+def checked_poses(values: Any, name: str) -> Rigid:
+    """From a `Rigid` or an array. Bare rotations get translations of NaN."""
     try:
         values = np.asarray(values.as_matrix() if isinstance(values, Rigid) else values, float)
     except (TypeError, ValueError):
         raise EigenposeError(f"{name} must be a file, or an array of numbers.") from None
-    values = values[None] if values.ndim == 2 else values
-    if values.shape[1:] not in ((4, 4), (3, 4), (3, 3)) or not len(values):
+    values = values[None] if values.shape in _SHAPES else values
+    if values.shape[1:] not in _SHAPES or not len(values):
         raise EigenposeError(
             f"{name} must have shape (n, 4, 4), (n, 3, 4) or (n, 3, 3), not {values.shape}."
         )
@@ -92,10 +94,10 @@ def _checked(values: Any, name: str) -> Rigid:
     whole = np.isfinite(translation).all() or np.isnan(translation).all()
     if not (whole and np.isfinite(rotation).all()):
         raise EigenposeError(f"Some of {name} have NaN or infinite values; mend or remove them.")
-    left, scales, right = np.linalg.svd(rotation)
-    error = np.abs(scales - 1).max(axis=1)
-    if (wrong := (error > _ROUNDING) | (np.linalg.det(rotation) < 0)).any():
+    nearest, wrong = nearest_rotations(rotation)
+    if wrong.any():
         raise EigenposeError(
             f"Number {wrong.argmax()} of {name} scales or mirrors the object; give rigid poses."
         )
-    return Rigid(np.where(error[:, None, None] < 1e-12, rotation, left @ right), translation)
+    exact = np.abs(nearest - rotation).max(axis=(1, 2), keepdims=True) < 1e-12
+    return Rigid(np.where(exact, rotation, nearest), translation)

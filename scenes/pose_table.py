@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import EigenposeError, Rigid
 from .grids import RING_COLATITUDE_DEG
-from .rotations import rotation_from_angles
+from .rotations import nearest_rotations, rotation_from_angles
 
 MATRIX = tuple(f"r{row}{column}" for row in "123" for column in "123")
 QUATERNION = ("qw", "qx", "qy", "qz")
@@ -22,10 +22,11 @@ _COLUMNS = {
     **{angle + unit: angle for angle in _ANGLES for unit in ("", "deg", "degrees")},
     **dict.fromkeys(("angle", "angledeg", "angledegrees"), "azimuth"),
 }
+_SUMMARIES = ("total", "totals", "sum", "average", "mean")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _GROUPED = re.compile(r"[-+]?[0-9]{1,3}([,.'\s])[0-9]{3}(?:\1[0-9]{3})*(?!\1)[,.][0-9]+")
-_ROUNDING = 0.02  # how far from a rotation two typed decimals can leave one
+_QUATERNION_ROUNDING = 0.02  # how far from unit length two typed decimals can leave one
 
 
 class PoseTable(NamedTuple):
@@ -57,6 +58,8 @@ class _Table:
                 continue  # two files joined
             self.lines.append(start + 1 + reader.line_num)
             self.rows.append(cells + [""] * (len(self.header) - len(cells)))
+            if cells[0].lower().rstrip(":") in _SUMMARIES:
+                raise self.error(-1, f"{cells[0]!r} sums up the rows and is no pose; delete it")
             if any(cells[len(self.header) :]):
                 raise self.error(-1, "has more cells than the header; quote any that hold commas")
         if not self.rows:
@@ -128,14 +131,12 @@ def _listed(names: tuple[str, ...]) -> str:
 
 def _rotations(table: _Table, up: str) -> np.ndarray:
     if (values := table.numbers(*MATRIX)) is not None:
-        matrices = values.reshape(-1, 3, 3)
-        left, scales, right = np.linalg.svd(matrices)
-        wrong = (np.abs(scales - 1).max(axis=1) > _ROUNDING) | (np.linalg.det(matrices) < 0)
+        rotations, wrong = nearest_rotations(values.reshape(-1, 3, 3))
         if wrong.any():
             raise table.error(int(wrong.argmax()), "r11 to r33 are not a rotation; check them")
-        return left @ right
+        return rotations
     if (values := table.numbers(*QUATERNION)) is not None:
-        wrong = np.abs(np.linalg.norm(values, axis=1) - 1) > _ROUNDING
+        wrong = np.abs(np.linalg.norm(values, axis=1) - 1) > _QUATERNION_ROUNDING
         if wrong.any():
             raise table.error(int(wrong.argmax()), "qw to qz are not a unit quaternion; check them")
         return Rigid.from_quaternion_xyzw(np.roll(values, -1, axis=1)).rotation

@@ -1,4 +1,4 @@
-"""Conversions between view angles and camera rotations: the one home of that convention."""
+"""Rotation matrices: to and from view angles, facing a ray, and as users type them."""
 
 import numpy as np
 
@@ -7,6 +7,8 @@ from ..core import EigenposeError
 AXES = ("x", "y", "z")
 # Turns (right, up, towards the camera) into OpenCV's (right, down, forward), and back.
 OPENCV_FROM_OPENGL = np.diag([1.0, -1.0, -1.0])
+OPTICAL_AXIS = np.array([0.0, 0.0, 1.0])
+_ROUNDING = 0.02  # how far from a rotation two typed decimals can leave one
 
 
 def object_from_grid(up: str) -> np.ndarray:
@@ -52,3 +54,25 @@ def angle_between_deg(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     # The chord keeps its precision at small angles, where the trace's arccos loses it.
     chord = np.linalg.norm(a - b, axis=(-2, -1)) / np.sqrt(8)
     return np.degrees(2 * np.arcsin(np.minimum(chord, 1)))
+
+
+def angle_about_rad(rotations: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """How far each rotation turns about a unit `axis`, once its tilt of that axis is undone."""
+    sines = (rotations - rotations.swapaxes(-1, -2))[..., (2, 0, 1), (1, 2, 0)]
+    cosines = np.trace(rotations, axis1=-2, axis2=-1) - rotations @ axis @ axis
+    return np.arctan2(sines @ axis, cosines)
+
+
+def facing(rays: np.ndarray) -> np.ndarray:
+    """The smallest rotations (..., 3, 3) that bring `rays` (..., 3) onto the optical axis."""
+    unit = rays / np.sqrt((rays * rays).sum(axis=-1, keepdims=True))
+    halfway = unit + OPTICAL_AXIS  # a reflection across this, and one across the image plane
+    mirror = np.eye(3) - halfway[..., :, None] * halfway[..., None, :] / halfway[..., 2:, None]
+    return mirror * ((1,), (1,), (-1,))
+
+
+def nearest_rotations(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rotations nearest `matrices` (..., 3, 3), and which are more than rounding from one."""
+    finite = np.where(np.isfinite(matrices).all(axis=(-2, -1), keepdims=True), matrices, 0)
+    left, scales, right = np.linalg.svd(finite)
+    return left @ right, (np.abs(scales - 1).max(axis=-1) > _ROUNDING) | (np.linalg.det(finite) < 0)

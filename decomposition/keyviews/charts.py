@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.rigid import rotation_from_rotvec_rad
-from .turning import OPTICAL_AXIS, angle_about_rad
+from ...scenes.rotations import OPTICAL_AXIS, angle_about_rad
 
 _NEIGHBOURS_ON_CURVE, _NEIGHBOURS_ON_SPHERE = 8, 12
 _MOST_KEYS = 1500  # 5 degrees apart on the sphere; closer ones add time and no accuracy

@@ -10,12 +10,12 @@ from ...core.half import to_half, to_single
 from ...render import Dataset
 from ...render.importing.facts import ImportFacts
 from ...scenes import Camera
+from ...scenes.rotations import OPTICAL_AXIS, angle_about_rad, facing
 from ..matrix import in_parallel
 from ..normalize import grey, single
 from .appearance import FREQUENCIES, OUTLINE, SHADING, describe, describe_hues, with_hues
 from .charts import Chart, Manifold
 from .sight import inscribed_disc, look_at
-from .turning import OPTICAL_AXIS, angle_about_rad, facing
 
 _ORTHOGRAPHIC_DISTANCE = (
     1000.0  # in radii: the distance at which an orthographic camera is taken to stand

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...core import Lens
 from ...core.resampling import sampled
+from ...scenes.rotations import facing
 from ..normalize import REACH, placements, reframe
-from .turning import facing
 
 _SLIGHT_RAD = np.radians(4)  # a slant that distorts the picture by under 1 %
 _SIDE = 160

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.rigid import rotation_from_rotvec_rad
+from ...scenes.rotations import OPTICAL_AXIS
 from ..keyviews.appearance import FREQUENCIES, SHADING
 from ..keyviews.keys import KeyViews
-from ..keyviews.turning import OPTICAL_AXIS
 from .refine import cost_of, improve, layer_kinds
 from .tuning import REFINEMENT
 

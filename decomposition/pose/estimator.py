@@ -12,10 +12,8 @@ from ...alignment.results import Box, box_around
 from ...core import CameraSource, Capture, EigenposeError, Rigid, load_capture
 from ...core.capture import ImageSource
 from ...core.masks import bounds
-from ...render.importing.facts import ImportFacts
-from ...scenes.rotations import object_from_grid
+from ...scenes.rotations import angle_about_rad, facing, nearest_rotations, object_from_grid
 from ..eigenspace import Eigenspace, load_eigenspace
-from ..keyviews.turning import angle_about_rad, facing
 from ..matrix import in_parallel
 from ..training import TrainingSet
 from .fits import Fit, prior_near, ranked
@@ -158,15 +156,10 @@ def _as_rigid(start: Any) -> Rigid:
     if not isinstance(start, Rigid):
         turn_only = np.shape(start) == (3, 3)
         start = Rigid(start, np.full(3, np.nan)) if turn_only else Rigid.from_matrix(start)
-    turn = start.rotation
-    if (
-        start.shape
-        or not np.allclose(turn @ turn.T, np.eye(3), atol=0.02)
-        or np.linalg.det(turn) < 0
-    ):
+    rotation, wrong = nearest_rotations(start.rotation)
+    if start.shape or wrong:
         raise EigenposeError("start must be one pose, whose 3 x 3 part is a rotation.")
-    left, _, right = np.linalg.svd(turn)
-    return Rigid(left @ right, start.translation)
+    return Rigid(rotation, start.translation)
 
 
 def _box_of(mask: np.ndarray) -> Box | None:
@@ -182,5 +175,5 @@ def _azimuth_deg(training: TrainingSet, fit: Fit) -> float | None:
     turn = (facing(fit.center) @ fit.rotation).T @ training.aimed_rotations[0]
     angle = np.degrees(angle_about_rad(turn, object_from_grid(training.up)[:, 2]))
     # An imported turntable that turned the other way keeps its owner's numbering.
-    sign = -1 if ImportFacts.of(training.scene).anticlockwise else 1
+    sign = -1 if training.imported.anticlockwise else 1
     return round(sign * float(angle), 9) % 360

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...core import Lens
 from ...scenes import angle_between_deg
+from ...scenes.rotations import OPTICAL_AXIS, facing
 from ..keyviews.appearance import HUE, OUTLINE
 from ..keyviews.keys import KeyViews
 from ..keyviews.sight import Sight
-from ..keyviews.turning import OPTICAL_AXIS, facing
 from .refine import cost_of
 from .tuning import CONFIDENCE, REFINEMENT
 

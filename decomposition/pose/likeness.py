@@ -10,9 +10,9 @@ from ...core import Lens, Rigid, linear_from_srgb
 from ...core.color import luminance
 from ...core.resampling import blurred
 from ...render.engine import Shots
+from ...scenes.rotations import OPTICAL_AXIS
 from ..keyviews.appearance import OUTLINE, SHADING, describe
 from ..keyviews.sight import look_at
-from ..keyviews.turning import OPTICAL_AXIS
 from ..training import TrainingSet
 from .tuning import PAIRING, REFINEMENT
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from ...core import Capture, EigenposeError
 from ...core.photographs import Photograph
-from ...render.importing.facts import ImportFacts
+from ...scenes.rotations import facing
 from ..eigenspace import Eigenspace
 from ..keyviews.appearance import describe_queries
 from ..keyviews.sight import Sight, inscribed_disc, look_at
-from ..keyviews.turning import facing
 from .candidates import Candidates, Matcher
 from .fits import Fit, hue_cost_of, place, quality_of
 from .readings import Reading
@@ -41,9 +40,7 @@ class EigenspaceMatcher:
         refined = space.objects if search == "refine" else ()
         self._matchers = [Matcher(training.keys) for training in refined]
         self._hues = space.objects[0].keys.hues is not None
-        self.whole_frames = all(
-            ImportFacts.of(training.scene).whole_frames for training in space.objects
-        )
+        self.whole_frames = all(training.imported.whole_frames for training in space.objects)
 
     def match(self, readings: Sequence[Reading], start: np.ndarray | None = None) -> list[Match]:
         """`start` is a rotation from which every object is refined as well."""

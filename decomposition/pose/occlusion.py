@@ -16,7 +16,7 @@ from ...core.resampling import blurred, sampled
 from ...core.rigid import rotation_from_rotvec_rad
 from ...render.engine import Shots
 from ...scenes import Camera, parse_grid
-from ..keyviews.turning import OPTICAL_AXIS, facing
+from ...scenes.rotations import OPTICAL_AXIS, facing
 from ..normalize import placements
 from .candidates import distinct
 from .tuning import OCCLUSION

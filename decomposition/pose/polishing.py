@@ -8,8 +8,8 @@ import numpy as np
 
 from ...alignment.polish import Polished, Polisher
 from ...core import Capture, Rigid
-from ...scenes import Material, Model
-from ..keyviews.turning import OPTICAL_AXIS, facing
+from ...scenes import Model
+from ...scenes.rotations import OPTICAL_AXIS, facing
 from ..training import TrainingSet
 from .fits import Fit, chance, distinct_fits, prior_near
 from .occlusion import Silhouettes
@@ -19,7 +19,7 @@ from .tuning import CONFIDENCE, OCCLUSION
 class ModelFitter:
     def __init__(self, model: Model, training: TrainingSet) -> None:
         self.model, self.unit = model, training.unit if training.radius else model.unit
-        self.polisher = Polisher(model, Material(**training.scene.get("material", {})))
+        self.polisher = Polisher(model, training.material)
         self.vertices = model.vertices[model.used]
         # Without a model of its own, a training set took the object's radius to be 1.
         self._scale = model.radius / (training.radius or 1)

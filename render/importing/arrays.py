@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core import CameraSource, Capture, EigenposeError, Rigid, lens_for, load_capture
+from ...core import CameraSource, Capture, EigenposeError, lens_for, load_capture
 from ...core.color import linear_from_srgb
 from ...core.image_files import white_level
 from ...scenes import parse_grid
+from ...scenes.own_poses import checked_poses
 from ..dataset import Dataset
 from .photos import Photos, digest_of, store_photos
 from .turntable import as_ring, on_turntable
@@ -43,7 +44,7 @@ def dataset_from_arrays(
     if (views is None) == (poses is None):
         raise EigenposeError("Give either poses, or the views of a grid such as ring:72.")
     grid = None if views is None else parse_grid(views)
-    matrices = _matrices(grid.rotations(up) if grid else poses)
+    matrices = checked_poses(grid.rotations(up) if grid else poses, "poses").as_matrix()
     if len(matrices) != len(stack):
         raise EigenposeError(
             f"There are {len(stack):,} images and {len(matrices):,} poses; give one for each."
@@ -83,24 +84,3 @@ def _stack(given: Any, name: str, endings: tuple[tuple[int, ...], ...], form: st
     if stack.ndim < 3 or stack.shape[3:] not in endings or one_in_color or not stack.size:
         raise EigenposeError(f"{name} must have shape {form}, not {stack.shape}.")
     return stack
-
-
-def _matrices(poses: Any) -> np.ndarray:
-    try:
-        given = np.asarray(poses.as_matrix() if isinstance(poses, Rigid) else poses, float)
-    except (TypeError, ValueError):
-        given = np.empty(0)
-    if given.shape[1:] not in ((3, 3), (3, 4), (4, 4)):
-        raise EigenposeError(f"poses must have shape (n, 4, 4) or (n, 3, 3), not {given.shape}.")
-    rotations = np.nan_to_num(given[:, :3, :3], posinf=0, neginf=0)
-    left, scales, right = np.linalg.svd(rotations)
-    wrong = (np.abs(scales - 1).max(axis=1) > 0.02) | (np.linalg.det(rotations) < 0)
-    if given.shape[1] == 4:
-        wrong |= ~np.isclose(given[:, 3], (0, 0, 0, 1)).all(axis=1)
-    if wrong.any():
-        raise EigenposeError(
-            f"Pose {wrong.argmax()} is not rigid; give a rotation, with any translation in the "
-            "last column."
-        )
-    translations = given[:, :3, 3] if given.shape[2] == 4 else np.full(3, np.nan)
-    return Rigid(left @ right, translations).as_matrix()

@@ -8,6 +8,7 @@ import numpy as np
 from ...core import Capture, EigenposeError, Lens, Rigid, load_capture
 from ...core.resampling import sampled
 from ...scenes import Model, Scene, load_model
+from ...scenes.rotations import nearest_rotations
 from . import bop
 from .photos import Photos, digest_of
 
@@ -45,8 +46,8 @@ def bop_photos(
         )
     model = load_model(models[object_id], unit="mm")
     poses = Rigid.stack([each.camera_from_object for _, each in chosen]).scaled(bop.METRES_PER_MM)
-    left, _, right = np.linalg.svd(poses.rotation)  # published ones are up to 1 % out of true
-    matrices = Rigid(left @ right, poses.translation).as_matrix()
+    rotations, _ = nearest_rotations(poses.rotation)  # published ones are up to 1 % out of true
+    matrices = Rigid(rotations, poses.translation).as_matrix()
     engine = DirectEngine(Scene(model)) if any(not each.mask_path for _, each in chosen) else None
     lens = chosen[0][0].capture(with_depth=False).lens
     assert lens is not None

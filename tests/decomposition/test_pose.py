@@ -13,7 +13,6 @@ from scipy.spatial.transform import Rotation
 from eigenpose.core import workers
 from eigenpose.decomposition import build_eigenspace, estimate, evaluate
 from eigenpose.decomposition.keyviews.charts import Manifold
-from eigenpose.decomposition.keyviews.turning import angle_about_rad, facing
 from eigenpose.decomposition.pose.surface import surface_errors
 from eigenpose.render import import_images, open_dataset, render_dataset
 from eigenpose.scenes import (
@@ -25,6 +24,7 @@ from eigenpose.scenes import (
     parse_grid,
     srgb_from_linear,
 )
+from eigenpose.scenes.rotations import angle_about_rad, facing
 
 BRACKET, MUG = load_model("sample:bracket"), load_model("sample:mug")
 

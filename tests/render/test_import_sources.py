@@ -112,8 +112,8 @@ def test_arrays_with_poses_and_a_camera_make_the_dataset_that_they_came_from():
         assert np.array_equal(made.read("images"), source.read("images"))
     for given, reason in (
         ((images.transpose(0, 3, 1, 2), poses), r"\(n, y, x\) or"),
-        ((images, poses[:, 0]), r"\(n, 4, 4\) or \(n, 3, 3\), not \(6, 4\)"),
-        ((images, poses.swapaxes(1, 2)), "Pose 0 is not rigid"),
+        ((images, poses[:, 0]), r"\(n, 4, 4\), \(n, 3, 4\) or \(n, 3, 3\), not \(6, 4\)"),
+        ((images, poses.swapaxes(1, 2)), "transposed matrices"),
         ((images, poses[:5]), "6 images and 5 poses"),
     ):
         with pytest.raises(EigenposeError, match=reason):

@@ -222,3 +222,9 @@ def test_a_scene_file_holds_the_builds_settings_apart_from_the_scenes(tmp_path):
     assert read_build_settings(file) == {"k": 7, "color": True}
     assert set(read_scene_file(file)[1]) == {"intrinsics", "color", "size"}
     assert {name.removesuffix("_eigenspace") for name in BUILD_SETTINGS} == set(BUILD_OPTIONS)
+
+
+def test_a_spreadsheets_row_of_totals_is_not_rendered_as_a_pose(tmp_path):
+    (tmp_path / "a.csv").write_text("name,azimuth_deg\nfront,10\nside,90\nTotal,100\n")
+    with pytest.raises(EigenposeError, match="line 4: 'Total'"):
+        make_scene("sample:bracket", poses=tmp_path / "a.csv")

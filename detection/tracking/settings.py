@@ -111,6 +111,7 @@ class Settings:
     least_given_quality: float = 2.5  # of a user's pose
     least_sure_quality: float = 7.0  # of a sure detection
     least_detected_quality: float = 11.0  # of any other detection
+    least_unsure_radius: float = 30  # pixels, of such a detection
     sure_detection: float = 0.6
     first_detection: int = 8  # frames of loss before the detector is asked
     detection_period: int = 32

@@ -151,7 +151,9 @@ class _Follower:
             sure = found.confidence > settings.sure_detection
             least = settings.least_sure_quality if sure else settings.least_detected_quality
             pose = self.target.renderer.camera_from_unit(found.camera_from_object)
-            track.adopt(picture, pose, least)
+            # A few pixels of anything can look like a plain shape.
+            if sure or picture.lens.fx / pose.translation[2] > settings.least_unsure_radius:
+                track.adopt(picture, pose, least)
 
     def result(self, frame: int, lens: Lens) -> Tracked:
         track, model, aspects = self.track, self.target.model, self.target.aspects

@@ -5,7 +5,9 @@ import numpy as np
 from eigenpose.alignment.networks import Network
 
 
-def fit_ranking(lessons, units=16, steps=800, real_share=0.35, decay=0.06, noise=0.25):
+def fit_ranking(
+    lessons, units=16, steps=700, real_share=0.35, decay=0.1, noise=0.45, listwise=0.15
+):
     """A network that scores each pose by its quality, and puts the best of each list first."""
     import torch
 
@@ -41,7 +43,7 @@ def fit_ranking(lessons, units=16, steps=800, real_share=0.35, decay=0.06, noise
         shares = (scores - 1e4 * (1 - mask)).softmax(dim=1)
         best = marks.max(dim=1).values
         first = -torch.log((shares * marks**2).sum(dim=1) / (best**2 + 1e-6) + 0.003) * (best > 0.3)
-        loss = (each * mask).sum() / mask.sum() + 0.1 * first.mean()
+        loss = (each * mask).sum() / mask.sum() + listwise * first.mean()
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..alignment.aspects import DISTANCE
 from ..alignment.networks import Network
-from ..alignment.refinement import Stage, refine
+from ..alignment.refinement import Stage, color_tables, refine
 from ..core import Capture, Lens, Rigid
 from ..core.workers import run_tasks
 from .choosing import Choice, choose
@@ -87,7 +87,8 @@ def leads(
         likeness[~np.isin(owners, [SHARED, number])] = np.nan
         poses, table = propose(target, photo, seen, clutter, likeness, PLAN.deepest)
         if len(poses):
-            yield Leads(Sifter(target, photo, tables, paint, hint, networks[number]), poses, table)
+            own = tables if paint is None else np.vstack([tables, color_tables(paint)])
+            yield Leads(Sifter(target, photo, own, paint, hint, networks[number]), poses, table)
 
 
 def find(

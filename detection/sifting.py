@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..alignment.aspects import aimed_at, aspects_of
+from ..alignment.aspects import aspects_of
 from ..alignment.features import FULL, QUICK, Detail, Measures, measure
 from ..alignment.networks import Network
 from ..alignment.refinement import Stage, refine
@@ -23,9 +23,20 @@ _MOST_PLACES = 256
 
 
 def _stage(step: float, outline: int, reach: float, learn: float, depth_spread: float) -> Stage:
-    common = {"turn_rad": 0.15, "shift": 0.06, "zoom": 0.03, "color_step": 0.97, "gate": 0.5}
+    common = {"turn_rad": 0.15, "shift": 0.06, "zoom": 0.03, "color_step": 0.9, "gate": 0.35}
     depth = {"depths": outline, "depth_spread": depth_spread}
     return Stage(step, outline, outline // 2, learn, reach, 2.3, **common, **depth)
+
+
+class _Round(NamedTuple):
+    """Shaking the best poses."""
+
+    leaders: int
+    copies: int
+    turn_rad: float
+    zoom: float
+    settled: int  # of the copies
+    reach: float  # of the search lines: a long one can be led off a right pose by an occluder
 
 
 class _Plan(NamedTuple):
@@ -35,21 +46,21 @@ class _Plan(NamedTuple):
     each_instance: int = 300  # more of them, for each further instance asked for
     open_ended: int = 6000  # in all, without a count
     deepest: int = 14_000  # in all, where a count has not been met
-    rough: tuple[Stage, ...] = (_stage(0.04, 32, 8, 0, 0.12), _stage(0.03, 32, 8, 0.6, 0.08))
+    rough: tuple[Stage, ...] = (_stage(0.04, 32, 8, 0, 0.12), _stage(0.03, 32, 6, 0.6, 0.08))
     first_settled: int = 150
     settled: int = 350
     settling: tuple[Stage, ...] = (
-        _stage(0.025, 64, 7, 0.6, 0.06),
-        _stage(0.017, 64, 6, 0.7, 0.04),
-        _stage(0.01, 128, 6, 0.7, 0.03),
+        _stage(0.025, 64, 4.5, 0.6, 0.06),
+        _stage(0.017, 64, 3.5, 0.7, 0.04),
+        _stage(0.01, 128, 3.5, 0.7, 0.03),
     )
-    # For each round: how many of the best are shaken, into how many copies, and by how much.
-    rounds: tuple[tuple[int, int, float], ...] = ((40, 10, 1.0), (12, 20, 0.6))
-    turned: int = 5  # of the best, whose look-alikes are tried
-    tilt_rad: float = 0.22
-    roll_rad: float = 0.1
-    shift: float = 0.06  # radii
-    zoom: float = 0.05
+    rounds: tuple[_Round, ...] = (
+        _Round(70, 14, 0.45, 0.11, 110, 8),
+        _Round(12, 80, 0.38, 0.09, 100, 6),
+        _Round(30, 14, 0.12, 0.035, 120, 4),
+    )
+    turned: int = 8  # of the best, whose look-alikes are tried
+    shift: float = 0.04  # radii, by which a copy is shaken across the image
 
 
 PLAN = _Plan()
@@ -114,7 +125,7 @@ class Sifter:
 
     target: Prepared
     photo: Photo
-    tables: np.ndarray
+    tables: np.ndarray  # the last is that of `paint`, if there is any
     paint: np.ndarray | None
     hint: Hint | None
     networks: Mapping[str, Network]
@@ -167,25 +178,32 @@ class Sifter:
 
     def explore(self, pool: Pool, instances: int, thorough: bool = True) -> Pool:
         """The pool, and what refinement finds from shaken and turned copies of its best."""
-        rng, stages = np.random.default_rng(0), (PLAN.rough[-1], *PLAN.settling)
-        for number, (count, copies, amount) in enumerate(PLAN.rounds):
-            count = count if thorough else count // 4
-            best = pool.leaders(count + 3 * (instances - 1), 0.3, max(count // 3, 3))
-            poses, table = best.poses, best.table.repeat(copies)
-            draws = amount * rng.normal(size=(len(poses), copies, 6))
-            sight = aimed_at(poses.translation)[:, None]
-            turns = (
-                sight @ (draws[..., :3] * [PLAN.tilt_rad, PLAN.tilt_rad, PLAN.roll_rad])[..., None]
-            )[..., 0]
-            places = poses.translation[:, None] * np.exp(PLAN.zoom * draws[..., 5:])
-            places[..., :2] += PLAN.shift * draws[..., 3:5]
-            starts = [
-                Rigid(Rigid.from_rotvec_rad(turns).rotation @ poses.rotation[:, None], places)
-            ]
+        rng = np.random.default_rng(0)
+        for number, each in enumerate(PLAN.rounds[0 if thorough else 1 :]):
+            count, settled = (n // (1 if thorough else 3) for n in (each.leaders, each.settled))
+            best = pool.leaders(count + 3 * (instances - 1), 0.3, 5)
+            starts, table = [self._shaken(best.poses, each, rng)], best.table.repeat(each.copies)
             if number == 0:
                 best = pool.leaders((PLAN.turned if thorough else 2) + instances - 1, 0.5, 3)
                 starts.append(best.poses[:, None] @ self.target.look_alikes)
                 table = np.concatenate([table, best.table.repeat(len(self.target.look_alikes))])
-            flat = np.concatenate([each.as_matrix().reshape(-1, 4, 4) for each in starts])
-            pool = Pool.joined([pool, self.improve(Rigid.from_matrix(flat), table, stages)])
+            flat = np.concatenate([poses.as_matrix().reshape(-1, 4, 4) for poses in starts])
+            if self.paint is not None:  # a seed's colours may be those of one part only
+                table[::2] = len(self.tables) - 1
+            stages = [stage._replace(reach=min(stage.reach, each.reach)) for stage in PLAN.rough]
+            best = self.improve(Rigid.from_matrix(flat), table, stages, quick=True)
+            best = best.leaders(settled + 15 * (instances - 1), each.turn_rad / 3, 24)
+            pool = Pool.joined([pool, self.improve(best.poses, best.table, PLAN.settling)])
         return pool
+
+    def _shaken(self, poses: Rigid, by: _Round, rng: np.random.Generator) -> Rigid:
+        """Copies (pose, copy), turned about the part that shows, which is likeliest right."""
+        aspects, trust = self.target.aspects, self.measure(poses, QUICK).trust ** 2 + 1e-6
+        points = aspects.surface[aspects_of(aspects, poses), : trust.shape[1], :3]
+        pivots = np.einsum("np,npc->nc", trust / trust.sum(axis=1, keepdims=True), points)
+        draws = rng.normal(size=(len(poses), by.copies, 6))
+        sizes = by.turn_rad * rng.uniform(0.4, 1.4, (len(poses), by.copies, 1)) * (1, 1, 0.6)
+        places = (poses @ pivots)[:, None] * np.exp(by.zoom * draws[..., 5:])
+        places[..., :2] += PLAN.shift * draws[..., 3:5]
+        about_pivots = Rigid.from_rotation(poses.rotation) @ Rigid.from_translation(-pivots)
+        return Rigid.from_rotvec_rad(sizes * draws[..., :3], places) @ about_pivots[:, None]

@@ -104,10 +104,11 @@ def test_a_mistake_gets_a_short_message_and_no_output(cli, tmp_path, monkeypatch
 def test_a_long_step_shows_a_progress_bar_only_on_a_terminal(tmp_path):
     import termios
 
-    words = [*EIGENPOSE, "render", "sample:mug", "--views", "healpix:16", "--samples", "16", "-o"]
+    words = [*EIGENPOSE, "render", "sample:mug", "--views", "healpix:8", "--samples", "16", "-o"]
+    slowed = os.environ | {"NUMBA_NUM_THREADS": "1"}  # so that it is long on any machine
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
-    subprocess.run([*words, tmp_path / "a.zarr"], stderr=theirs, check=True)
+    subprocess.run([*words, tmp_path / "a.zarr"], stderr=theirs, check=True, env=slowed)
     os.write(theirs, b"end")
     shown = os.read(ours, 4000)
     os.close(ours), os.close(theirs)

@@ -1,6 +1,7 @@
 """Poses drawn on a photograph: outline or box, axes and name."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from ..core import EigenposeError, Lens, Rigid
 from ..core.color import as_srgb
-from ..core.image_files import open_image
+from ..core.image_files import made_by
 from ..core.masks import outline
 from ..core.replacing import Output
 from ..scenes import Model, Scene
@@ -106,15 +107,7 @@ def draw_markers(
     return np.array(picture)
 
 
-def _is_picture(path: Path) -> bool:
-    try:
-        with open_image(path) as image:
-            return image.info.get("Software") == _SIGNATURE
-    except EigenposeError:
-        return False
-
-
-_PICTURE = Output("a picture of a pose", _is_picture)
+_PICTURE = Output("a picture of a pose", partial(made_by, _SIGNATURE))
 
 
 def check_picture_path(path: Path) -> None:

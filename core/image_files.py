@@ -5,7 +5,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -209,3 +209,10 @@ def encode_png(pixels: np.ndarray) -> bytes:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
     return file.getvalue()
+
+
+def made_by(software: str, path: Path) -> bool:
+    """Whether `path` is a PNG file that names that software as its maker."""
+    with suppress(EigenposeError), open_image(path) as image:
+        return image.info.get("Software") == software
+    return False

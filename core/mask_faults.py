@@ -9,7 +9,7 @@ from .capture import Capture
 from .color import as_srgb
 from .errors import EigenposeError
 from .masks import bounds, numbered, outline, signed_distances
-from .resampling import blurred, sampled
+from .resampling import blurred, onto_outline, sampled
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,10 @@ def rethickened(capture: Capture, mask: np.ndarray) -> np.ndarray | None:
     if min(near.shape) < 4 or not (rim := outline(near > 0.5)).any():
         return None
     points = np.argwhere(rim)[:: 1 + int(rim.sum()) // 300, ::-1].astype(float)
-    smooth = blurred(near, 1.0)
-    level, *slopes = sampled(np.stack([smooth, *np.gradient(smooth, axis=(1, 0))]), points)
-    steepness = np.hypot(*slopes)[:, None] + 1e-6
-    inward = np.transpose(slopes) / steepness
-    points = step * (points + inward * np.clip((0.5 - level[:, None]) / steepness, -1, 1))
+    points, inward = onto_outline(blurred(near, 1.0), points)
     depths = scale * np.arange(-_EDGES.farthest - 0.5, _EDGES.farthest + 0.6, 0.25)
     colors = np.moveaxis(np.atleast_3d(as_srgb(capture.pixels[box])), 2, 0)
-    lines = sampled(colors, points + depths[:, None, None] * inward)
+    lines = sampled(colors, step * points + depths[:, None, None] * inward)
     changes = np.sqrt(((lines[:, 4:] - lines[:, :-4]) ** 2).sum(axis=0))
     # Each point has one vote, so that a short, strong edge nearby cannot outweigh the outline.
     votes = (changes / (changes.max(axis=0) + _EDGES.noise)).mean(axis=1)

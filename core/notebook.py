@@ -1,13 +1,14 @@
 """A summary with pictures, as a notebook shows an object."""
 
 import base64
-import io
 from collections.abc import Mapping, Sequence
 from html import escape
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+
+from .image_files import encode_png
 
 _SHOWN_HEIGHT = 96
 
@@ -32,13 +33,17 @@ def summary_html(
     )
 
 
-def _figure(picture: np.ndarray, caption: str | None) -> str:
+def data_uri(pixels: np.ndarray, width: int, height: int) -> str:
+    """A picture of uint8 pixels for a web page, shrunk if it is larger than that."""
     from PIL import Image
 
-    image, file, text = Image.fromarray(picture), io.BytesIO(), escape(caption or "")
-    image.thumbnail((8 * _SHOWN_HEIGHT, 2 * _SHOWN_HEIGHT))
-    image.save(file, "PNG")
-    source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    image = Image.fromarray(pixels)
+    image.thumbnail((width, height))
+    return "data:image/png;base64," + base64.b64encode(encode_png(np.asarray(image))).decode()
+
+
+def _figure(picture: np.ndarray, caption: str | None) -> str:
+    source, text = data_uri(picture, 8 * _SHOWN_HEIGHT, 2 * _SHOWN_HEIGHT), escape(caption or "")
     return (
         f'<figure style="margin:0"><img src="{source}" alt="{text}" '
         f'style="height:{_SHOWN_HEIGHT}px"><figcaption>{text}</figcaption></figure>'

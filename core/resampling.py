@@ -50,3 +50,11 @@ def _sample(pictures: np.ndarray, positions: np.ndarray, values: np.ndarray) -> 
             upper = (1 - across) * pictures[k, top, left] + across * pictures[k, top, right]
             lower = (1 - across) * pictures[k, bottom, left] + across * pictures[k, bottom, right]
             values[k, i] = (1 - down) * upper + down * lower
+
+
+def onto_outline(smooth: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points (n, 2) moved, by a pixel at most, onto a blurred mask's edge; and inward normals."""
+    level, *slopes = sampled(np.stack([smooth, *np.gradient(smooth, axis=(1, 0))]), points)
+    steepness = np.hypot(*slopes)[:, None] + 1e-6
+    inward = np.transpose(slopes) / steepness
+    return points + inward * np.clip((0.5 - level[:, None]) / steepness, -1, 1), inward

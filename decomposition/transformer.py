@@ -90,7 +90,9 @@ class HarmonicPCA(PCA):
         offset = np.zeros(n_pixels, rows.dtype)
         if rows.dtype == np.float64:
             # A corner's value is the background's, and taking it away leaves rolls as they are.
-            offset[:] = np.nan_to_num(rows[0, 0] if self._grid(rows) else rows[0])
+            offset[:] = np.nan_to_num(
+                rows[0, 0] if self._grid(rows) else rows[0], posinf=0, neginf=0
+            )
             rows = np.subtract(rows, offset, out=np.empty(rows.shape, np.float32))
         try:
             found = self._solve(rows, BuildOptions(self.method, "none", count, share))

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from ..core.color import linear_from_srgb
+from ..core.color import DEFAULT_COLOR, linear_from_srgb
 
 Wrap = Literal["repeat", "clamp", "mirror"]
 
@@ -113,6 +113,18 @@ class Model:
         used = np.zeros(len(self.vertices), bool)
         used[self.faces] = True
         return used
+
+    def colors_at(self, faces: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Linear base colours (n, 3) at points of `faces`, by barycentric `weights` (n, 3)."""
+        colors = np.full((len(faces), 3), DEFAULT_COLOR)
+        if self.colors is not None:
+            colors = np.einsum("nc,nci->ni", weights, self.colors[faces])
+        if self.uv is not None and self.texture_ids is not None:
+            ids = self.texture_ids[faces]
+            for index in np.unique(ids[ids >= 0]):
+                uv = np.einsum("nc,nci->ni", weights[ids == index], self.uv[faces[ids == index]])
+                colors[ids == index] *= linear_from_srgb(self.textures[index].at(np.nan_to_num(uv)))
+        return colors
 
     @cached_property
     def _used_vertices(self) -> np.ndarray:

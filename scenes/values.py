@@ -71,7 +71,6 @@ def several(parse: Callable[[Any], Any], between: str, *counts: int) -> Callable
 
 # Each gives one value or two, so take [0] and [-1].
 number_range = several(number, ":", 1, 2)
-whole_range = several(whole, ":", 1, 2)
 image_size = several(whole, "[xX\u00d7]", 1, 2)
 
 

@@ -12,7 +12,7 @@ from ...alignment.windows import Window
 from ...core import Capture, Lens, Rigid
 from ...core.compiling import fast
 from ...core.masks import bounds, outline, signed_distances
-from ...core.resampling import blurred, sampled
+from ...core.resampling import blurred, onto_outline, sampled
 from ...core.rigid import rotation_from_rotvec_rad
 from ...render.engine import Shots
 from ...scenes import Camera, parse_grid
@@ -124,11 +124,8 @@ def _points(window: Window) -> tuple[np.ndarray, ...]:
         some(outline(inside), OCCLUSION.outline_points),
         some(inside, OCCLUSION.inner_points),
     )
-    level, *slopes = sampled(np.stack([mask, *np.gradient(mask, axis=(1, 0))]), rim)
-    steepness = np.hypot(*slopes)[:, None] + 1e-6
-    normals = -np.transpose(slopes) / steepness + 1e-6
-    rim += normals * np.clip((level[:, None] - 0.5) / steepness, -1, 1)
-    return rim, normals, inner, sampled((image / (mask + 1e-6))[None], inner)[0]
+    rim, inward = onto_outline(mask, rim)
+    return rim, 1e-6 - inward, inner, sampled((image / (mask + 1e-6))[None], inner)[0]
 
 
 @fast

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ...core import Lens
-from ...core.color import DEFAULT_COLOR, linear_from_srgb
 from ...core.references import reference_to
 from ...scenes import Model
 from .contents import VIEWS_FORMAT, Contents, Streamed, Whole
@@ -147,16 +146,7 @@ def vertex_colors(model: Model) -> np.ndarray:
     corner = np.zeros(len(model.vertices), int)
     corner[model.faces.ravel()] = np.arange(model.faces.size)
     face, place = np.divmod(corner, 3)
-    colors = np.full((len(corner), 3), DEFAULT_COLOR, np.float32)
-    if model.colors is not None:
-        colors[:] = model.colors[face, place]
-    if model.uv is not None and model.texture_ids is not None:
-        for index, texture in enumerate(model.textures):
-            on_texture = model.texture_ids[face] == index
-            colors[on_texture] *= linear_from_srgb(
-                texture.at(model.uv[face[on_texture], place[on_texture]])
-            )
-    return colors
+    return model.colors_at(face, np.eye(3, dtype=np.float32)[place]).astype(np.float32)
 
 
 def model_reference(model: Model, path: Path | None) -> str | None:

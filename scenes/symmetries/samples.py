@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ...core import Rigid, linear_from_srgb, srgb_from_linear
-from ...core.color import DEFAULT_COLOR
+from ...core import Rigid, srgb_from_linear
 from ..measures import diameter
-from ..model import Model, Wrap
+from ..model import Model
 from .closest import TriangleTree
 
 _AREA_SAMPLES = 12_000
@@ -84,22 +83,4 @@ class SampledSurface:
 
     def colors_at(self, faces: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Base colours (n, 3) as sRGB from 0 to 1, in which equal steps are about as visible."""
-        model, faces = self._model, self._faces[faces]
-        linear = np.full((len(faces), 3), DEFAULT_COLOR)
-        if model.colors is not None:
-            linear = np.einsum("nc,nci->ni", weights, model.colors[faces])
-        if model.uv is not None and model.texture_ids is not None:
-            ids, uv = model.texture_ids[faces], np.einsum("nc,nci->ni", weights, model.uv[faces])
-            for index in np.unique(ids[ids >= 0]):
-                texture, (u, v) = model.textures[index], uv[ids == index].T
-                height, width = texture.srgb.shape[:2]
-                rows = height - 1 - _texel(v, height, texture.wrap[1])
-                texels = texture.srgb[rows, _texel(u, width, texture.wrap[0])]
-                linear[ids == index] *= linear_from_srgb(texels)
-        return srgb_from_linear(linear) / 255
-
-
-def _texel(position: np.ndarray, size: int, wrap: Wrap) -> np.ndarray:
-    if wrap != "clamp":
-        position = position % 1 if wrap == "repeat" else 1 - np.abs(position % 2 - 1)
-    return np.clip(np.nan_to_num(position) * size, 0, size - 1).astype(np.intp)
+        return srgb_from_linear(self._model.colors_at(self._faces[faces], weights)) / 255

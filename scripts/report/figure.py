@@ -1,13 +1,12 @@
 """One card of the report: a chart, something to turn, or rows of pictures."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core import srgb_from_linear
-from ...core.image_files import encode_png
+from ...core.notebook import data_uri
 
 _PICTURE_SIDE = 160
 _UNLIT = 0.012
@@ -32,11 +31,7 @@ class Figure(NamedTuple):
 
 def picture(pixels: np.ndarray, side: int = _PICTURE_SIDE) -> str:
     """A data URI of uint8 pixels, shrunk if they are many."""
-    from PIL import Image
-
-    image = Image.fromarray(pixels)
-    image.thumbnail((side, side))
-    return "data:image/png;base64," + base64.b64encode(encode_png(np.asarray(image))).decode()
+    return data_uri(pixels, side, side)
 
 
 def item_picture(item: Mapping[str, Any]) -> str:

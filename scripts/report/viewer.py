@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.resampling import shrunk
 from ...decomposition import Eigenspace
 from .figure import Figure
 
@@ -63,11 +64,11 @@ def _spread(points: np.ndarray, most: int) -> np.ndarray:
 
 def _shrunk(images: np.ndarray) -> np.ndarray:
     """(n, y, x, channel), averaged over squares of pixels if they are large."""
-    n, height, width = images.shape[:3]
+    height, width = images.shape[1:3]
     step = min(-(-max(height, width) // _MOST_SIDE), height, width)
-    rows, columns = height // step, width // step
-    whole = images[:, : rows * step, : columns * step]
-    return whole.reshape(n, rows, step, columns, step, -1).mean(axis=(2, 4))
+    return np.moveaxis(
+        shrunk(np.moveaxis(images.reshape(len(images), height, width, -1), 3, 1), step), 1, 3
+    )
 
 
 def _bytes(rows: np.ndarray) -> dict[str, Any]:

@@ -75,6 +75,18 @@ def noisy_depth(depth, rng, strength=1.0):
     return np.where(lost, 0, np.round(depth + noise, 3)).astype(np.float32)
 
 
+def bent_depth(depth, rng):
+    """With the errors that are not noise: blurred, off the colour image by a pixel or two, and
+    wrong by some tenths of a per cent in broad waves."""
+    from scipy import ndimage
+
+    known, blur = np.float32(depth > 0), rng.uniform(0.3, 2)
+    smooth = ndimage.gaussian_filter(depth, blur) / (ndimage.gaussian_filter(known, blur) + 1e-6)
+    waves = ndimage.zoom(rng.normal(0, 0.002, (12, 16)), np.divide(depth.shape, (12, 16)), order=1)
+    bent = known * smooth * (1 + waves + rng.normal(0, 0.003))
+    return np.roll(np.float32(bent), np.rint(rng.normal(0, 1.3, 2)).astype(int), axis=(0, 1))
+
+
 def generated_cases(name, dataset, models):
     """One for each image of a dataset that `generate` made from `models`."""
     places = {each.id: [m.name for m in models].index(each.name) for each in dataset.classes}

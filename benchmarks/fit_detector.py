@@ -21,7 +21,7 @@ from common import DATA
 from detection_cases import (
     FITTED_FRAMES,
     LEFT_OUT,
-    as_jpeg,
+    as_jpeg, bent_depth,
     generated_cases,
     lmo_cases,
     noisy_depth,
@@ -101,6 +101,8 @@ def group_cases(group, floors):
     for index, case in enumerate(generated_cases(f"group{group}", dataset, given)):
         pixels = as_jpeg(case.capture.srgb, int(rng.integers(80, 99)))
         depth = noisy_depth(case.capture.depth, rng, rng.uniform(0.3, 2)) if index == 3 else None
+        if depth is not None and group % 4:
+            depth = bent_depth(depth, np.random.default_rng(group))
         yield case._replace(capture=replace(case.capture, pixels=pixels, depth=depth))
 
 

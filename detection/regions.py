@@ -48,7 +48,7 @@ def _grow(sums: np.ndarray, borders: Borders, mix: _Mix) -> list[tuple[np.ndarra
     sums, and their border's length and strength."""
     owner, fresh, rounds = np.arange(sums.shape[1]), np.ones(sums.shape[1], bool), []
     weights = np.array([mix.brightness, 1, 1, 1])[: len(sums) - _COLOR, None]
-    while len(borders.first):
+    while len(borders.first) or not rounds:
         (a, b, (length, strength)), area, n = borders, sums[0], sums.shape[1]
         colors = sums[_COLOR:] / area * weights
         contrast = np.sqrt(((colors[:, a] - colors[:, b]) ** 2).sum(axis=0))

@@ -17,6 +17,7 @@ from .ratios import features_of, visible_share
 from .surface import LABEL, N_ROWS, SEEN, TRUST, fit_shading, read_surface, tally_neighbours
 
 _DEPTH_TOLERANCE = 0.03  # spans, beside the sensor's own noise
+_DEPTH_WARP = 0.004  # of the distance: real depth is bent and blurred, which noise does not show
 
 
 class Measures(NamedTuple):
@@ -59,7 +60,8 @@ def _sight(
 ) -> t.Sight:
     frame, span = frame_of(levels, level), sizes[SPAN]
     center = moved(pose, sizes[CENTROID], sizes[CENTROID + 1], sizes[CENTROID + 2])
-    tolerance = f32(np.sqrt((_DEPTH_TOLERANCE * span) ** 2 + (1.5 * noise * pose[11] ** 2) ** 2))
+    sensor = (1.5 * noise * pose[11] ** 2) ** 2 + (_DEPTH_WARP * pose[11]) ** 2
+    tolerance = f32(np.sqrt((_DEPTH_TOLERANCE * span) ** 2 + sensor))
     return t.Sight(pose, frame, project(frame, *center), span, radius, tolerance)
 
 

@@ -90,6 +90,9 @@ def features_of(
         either += [means(t.PAIRS, t.SEEN_SEEN, t.BEND), np.sqrt(means(t.PAIRS, t.ALBEDO_ALBEDO))]
     if depth:
         rising += [means(t.OUTLINE_DEPTH, t.BEHIND), means(t.HAS_DEPTH, t.AT_DEPTH, t.NEAR_DEPTH)]
+        uncovered = sums[t.HAS_DEPTH] - sums[t.COVERED] + f32(0.1) * sums[t.SURFACE] + 1
+        rising += [sums[t.AT_DEPTH] / uncovered, sums[t.NEAR_DEPTH] / uncovered]
+        rising.append(size * (sums[t.AT_DEPTH] - f32(0.4) * uncovered) / np.sqrt(uncovered))
         falling += [means(t.OUTLINE_DEPTH, t.LEVEL), means(t.HAS_DEPTH, t.SEEN_THROUGH)]
         either += [means(t.HAS_DEPTH, t.COVERED), means(t.SURFACE, t.HAS_DEPTH)]
     groups = [

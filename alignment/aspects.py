@@ -14,6 +14,7 @@ from ..core.compiling import fast, inline
 from ..core.workers import run_tasks
 from ..render.direct import DirectEngine
 from ..scenes import Model, Scene, parse_grid
+from ..scenes.rotations import facing
 from . import outlines
 from .outlines import BORDER, N_INNER, N_OUTLINE, N_SURFACE
 
@@ -107,15 +108,15 @@ class AspectRenderer:
         rotations, _ = grid.rotations(), self._shadow_maps
         batches = np.array_split(rotations, -(-len(rotations) // _VIEWS_AT_ONCE))
         parts = run_tasks(lambda some: self._describe(some, DISTANCE), batches, label="prepare")
-        arrays = [np.concatenate(each) for each in zip(*parts, strict=True)]
-        return Aspects(rotations, *arrays, _nearest_table(grid.directions()))
+        edges, surface, sizes = map(np.concatenate, zip(*parts, strict=True))
+        return Aspects(rotations, edges, surface, sizes, _nearest_table(grid.directions()))
 
-    def as_seen(self, camera_from_unit: Rigid, side: int = _SIDE) -> Aspects:
+    def as_seen(self, camera_from_unit: Rigid) -> Aspects:
         """The one aspect that a camera sees, from its very direction and distance."""
         distance = float(np.linalg.norm(camera_from_unit.translation))
-        rotation = (aimed_at(camera_from_unit.translation).T @ camera_from_unit.rotation)[None]
-        arrays = self._describe(rotation, max(distance, 1.2), side)
-        return Aspects(rotation, *arrays, np.zeros((2, 2), np.int32))
+        rotation = (facing(camera_from_unit.translation) @ camera_from_unit.rotation)[None]
+        edges, surface, sizes = self._describe(rotation, max(distance, 1.2))
+        return Aspects(rotation, edges, surface, sizes, np.zeros((2, 2), np.int32))
 
     def _render(self, rotations: np.ndarray, distance: float, side: int) -> tuple:
         lens = Lens.centered(side, side, (side / 2 - BORDER - 1) * (distance**2 - 1) ** 0.5)
@@ -168,12 +169,6 @@ class AspectRenderer:
         edges = np.ascontiguousarray(np.concatenate(columns, -1).swapaxes(1, 2), np.float32)
         _add_rarity(edges)
         return edges, surface, sizes
-
-
-def aimed_at(points: np.ndarray) -> np.ndarray:
-    """The least rotations (..., 3, 3) that take the optical axis towards `points` (..., 3)."""
-    x, y, z = np.moveaxis(points / np.linalg.norm(points, axis=-1, keepdims=True), -1, 0)
-    return Rigid.from_quaternion_xyzw(np.stack([-y, x, 0 * z, 1 + z], axis=-1)).rotation
 
 
 @fast

@@ -1,6 +1,6 @@
 """A photograph as the compiled loops read it: colour labels, edges and depth, at several scales."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,7 +97,9 @@ def _halved(srgb: np.ndarray) -> np.ndarray:
 
 
 @fast
-def _mark(srgb: np.ndarray, of_bin: np.ndarray, surround: float, marks: np.ndarray, tones: np.ndarray) -> None:
+def _mark(
+    srgb: np.ndarray, of_bin: np.ndarray, surround: float, marks: np.ndarray, tones: np.ndarray
+) -> None:
     height, width = marks.shape
     planes = np.empty((3, height * width), np.float32)
     pixels, words, packed = srgb.ravel(), marks.ravel(), tones.ravel().view(np.uint32)
@@ -144,9 +146,7 @@ def _mark(srgb: np.ndarray, of_bin: np.ndarray, surround: float, marks: np.ndarr
     _sum_of_seven(sums, width, means)
     for i in range(len(words)):
         square, usual = slopes[i] * slopes[i], means[i] * surround / f32(49)
-        strength = np.int32(
-            f32(255) * square / (square + usual * usual + f32(_FAINT_EDGE**2))
-        )
+        strength = np.int32(f32(255) * square / (square + usual * usual + f32(_FAINT_EDGE**2)))
         turn = np.int32(cos2[i]) & 255 | (np.int32(sin2[i]) & 255) << 8
         words[i] |= np.uint32(strength << 8 | turn << 16)
 
@@ -184,7 +184,7 @@ def project(frame: tuple, x: float, y: float, z: float) -> tuple[float, float]:
 
 
 @inline
-def place(frame: tuple, x: float, y: float) -> int:
+def place(frame: tuple, x: float, y: float) -> Any:
     """Where the pixel nearest a position is in the arrays; 0 outside the frame."""
     column, row = np.floor(x + f32(0.5)), np.floor(y + f32(0.5))
     inside = (column >= 0) & (column < frame[WIDTH]) & (row >= 0) & (row < frame[HEIGHT])

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import trimesh
 
-from eigenpose.alignment.aspects import aimed_at
 from eigenpose.core import Rigid, srgb_from_linear
 from eigenpose.render.direct import DirectEngine
 from eigenpose.render.engine import Shots
 from eigenpose.scenes import Scene, parse_grid
+from eigenpose.scenes.rotations import facing
 
 
 class Linemod:
@@ -49,7 +49,7 @@ class Linemod:
             if matches := self.detector.match([capture.srgb], threshold, masks=masks)[0]:
                 rotation, distance, offset = self.poses[matches[0].template_id]
                 ray = self.lens.rays(offset + np.array([matches[0].x, matches[0].y]))
-                return Rigid(aimed_at(ray) @ rotation, distance * ray) @ Rigid.from_translation(
+                return Rigid(facing(ray).T @ rotation, distance * ray) @ Rigid.from_translation(
                     -self.model.center
                 )
         return Rigid.from_translation([0, 0, 99])

@@ -21,7 +21,8 @@ from common import DATA
 from detection_cases import (
     FITTED_FRAMES,
     LEFT_OUT,
-    as_jpeg, bent_depth,
+    as_jpeg,
+    bent_depth,
     generated_cases,
     lmo_cases,
     noisy_depth,

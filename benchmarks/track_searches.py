@@ -12,7 +12,6 @@ from common import print_header, print_row
 from scipy.ndimage import map_coordinates, uniform_filter
 from track_videos import LENS
 
-from eigenpose.alignment.aspects import aimed_at
 from eigenpose.alignment.crops import crop_frame
 from eigenpose.alignment.evidence import gather_evidence
 from eigenpose.alignment.flow import Sighting
@@ -23,6 +22,7 @@ from eigenpose.detection.tracking.places import OutlineMaps
 from eigenpose.detection.tracking.search import Search, angles_rad, turns_within
 from eigenpose.detection.tracking.settings import Settings
 from eigenpose.scenes import parse_grid
+from eigenpose.scenes.rotations import facing
 
 KEYS = parse_grid("healpix:3").rotations()
 
@@ -42,7 +42,7 @@ class Predictor:
         chances, found = uniform_filter(search.table[0][level], size), []
         chances = np.clip((chances - 0.3) / 0.5, 0, 1)
         for _ in range(rounds):
-            aim, distance = aimed_at(pose.translation), np.linalg.norm(pose.translation)
+            aim, distance = facing(pose.translation).T, np.linalg.norm(pose.translation)
             key = int((KEYS[:, 2] @ (aim[:, 2] @ pose.rotation)).argmax())
             left = aim.T @ pose.rotation @ KEYS[key].T
             roll = np.arctan2(left[1, 0] - left[0, 1], left[0, 0] + left[1, 1])

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..alignment.aspects import DISTANCE, aimed_at
+from ..alignment.aspects import DISTANCE
 from ..core import Lens, Rigid
 from ..render.direct import DirectEngine
 from ..scenes import Model, Scene, load_model
+from ..scenes.rotations import facing
 from .harmonics.transforms import FourierTransform
 
 _RENDER_SIDE = 64
@@ -187,10 +188,10 @@ class Eigentrajectories:
 
 def apply_motion(camera_from_unit: Rigid, motion: np.ndarray) -> Rigid:
     """The pose after a motion, as seen by a camera that is aimed at the object."""
-    aim, distance = aimed_at(camera_from_unit.translation), camera_from_unit.translation
+    aim, distance = facing(camera_from_unit.translation).T, camera_from_unit.translation
     tilt, roll = Rigid.from_rotvec_rad([motion[:3] * (1, 1, 0), motion[:3] * (0, 0, 1)]).rotation
     place = np.array([*motion[4:], np.linalg.norm(distance)]) * np.exp(-motion[3])
-    rotation = aimed_at(place) @ roll @ tilt @ aim.T @ camera_from_unit.rotation
+    rotation = facing(place).T @ roll @ tilt @ aim.T @ camera_from_unit.rotation
     return Rigid(aim @ rotation, aim @ place)
 
 

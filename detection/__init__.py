@@ -1,7 +1,8 @@
 """Whole photographs and videos to poses."""
 
 from .batches import ImageResult, detect_files
-from .bop import BopResult, detect_bop, score_bop
+from .bop import BopResult, detect_bop
+from .bop_scores import score_bop
 from .detector import Detection, Detector
 from .tracking import Tracked, Tracker, track_video
 

@@ -68,11 +68,10 @@ def load_models(
     for source in [sources] if isinstance(sources, ModelSource) else sources:
         if isinstance(source, Prepared):
             models.append(source)
+        elif isinstance(source, Model) or not Path(source).is_dir():
+            models.append(load_model(source, unit))
         else:
-            is_folder = not isinstance(source, Model) and Path(source).is_dir()
-            models += [
-                load_model(each, unit) for each in (find_models(source) if is_folder else [source])
-            ]
+            models += [load_model(path, unit) for path in find_models(source)]
     names = [each.model.name if isinstance(each, Prepared) else each.name for each in models]
     if not names:
         raise EigenposeError("There is no model to look for; name a model file.")

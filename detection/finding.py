@@ -24,10 +24,8 @@ _LEAST_WINDOWS = 8
 _PROMISING, _CONVINCING = -1.5, 0.5  # log odds, before exploring
 _WORTH_FINISHING = 0.05  # confidence
 _FINEST_RADIUS = 200  # pixels: an aspect's points are no more exact than this shows
-_FINISHING = [
-    Stage(step, 128, 64, reach=3, turn_rad=0.03, zoom=0.015, depths=512, depth_spread=0.02)
-    for step in (0.01, 0.005)
-]
+_FINISH = Stage(0.01, 128, 64, reach=3, turn_rad=0.05, zoom=0.02, inner_weight=0.9, color_step=0.55)
+_FINISHING = [_FINISH._replace(step=step, depths=512, depth_spread=0.02) for step in (0.01, 0.005)]
 
 
 def paint_table(target: Prepared, photo: Photo) -> np.ndarray | None:
@@ -134,16 +132,13 @@ def _finished(choice: Choice, sifter: Sifter, capture: Capture, lens: Lens) -> C
     if choice.confidence < _WORTH_FINISHING:
         return choice
     radius = lens.fx / pose.translation[2]
-    factor, stages, tables = (
-        int(radius // _FINEST_RADIUS) + 1,
-        _FINISHING,
-        sifter.tables[choice.table, None],
-    )
-    if lens.fx / factor > 1.4 * photo.lens.fx:
-        middle = lens.pinhole.project(pose.translation)
-        box = np.concatenate([middle - 1.4 * radius, middle + 1.4 * radius])
-        photo, tables = Photo.of(capture, lens, box, factor, photo.gain), None
-        stages = [stage._replace(learn=1.0) for stage in stages]
+    factor, middle = int(radius // _FINEST_RADIUS) + 1, lens.pinhole.project(pose.translation)
+    stages, tables = _FINISHING, sifter.tables[choice.table, None]
+    if not photo.has_depth or lens.fx / factor > 1.4 * photo.lens.fx:
+        box = np.concatenate([middle - 1.5 * radius, middle + 1.5 * radius])
+        photo = Photo.of(capture, lens, box, factor, photo)
+    if photo.palette is not sifter.photo.palette:
+        stages, tables = [stage._replace(learn=1.0) for stage in stages], None
     for stage in stages:
         aspect = target.renderer.as_seen(pose)
         pose = refine(

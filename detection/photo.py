@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..core import Capture, Lens
 from .ground import find_ground
 
 WORKING_PIXELS = 400_000
+_CLOSE_SURROUND = 2.0
 _WHITE, _MOST_GAIN = 200, 3.0  # a darker photograph is brightened until a hundredth is this light
 
 
@@ -25,18 +27,33 @@ class Photo:
 
     @classmethod
     def of(
-        cls, capture: Capture, lens: Lens, box: np.ndarray, factor: int, gain: float | None = None
+        cls,
+        capture: Capture,
+        lens: Lens,
+        box: np.ndarray,
+        factor: int,
+        closer_than: "Photo | None" = None,
     ) -> "Photo":
-        """The `box` (left, top, right, bottom) of the undistorted frame, `factor` times smaller."""
+        """The `box` (left, top, right, bottom) of the undistorted frame, `factor` times smaller.
+
+        A close look at part of another photo keeps its exposure and, without depth, its palette.
+        Its edges are thinner, which places them better.
+        """
         srgb, lens, depth = crop_frame(capture.srgb, capture.depth, lens, box, factor)
-        if gain is None:
+        if closer_than:
+            gain = closer_than.gain
+        else:
             white = np.quantile(srgb[::8, ::8].max(axis=2), 0.99)
             gain = float(np.clip(_WHITE / max(white, 1), 1, _MOST_GAIN))
         if gain > 1:
             srgb = np.minimum(np.arange(256) * gain + 0.5, 255).astype(np.uint8).take(srgb)
         heights, noise = (None, 0.0) if depth is None else find_ground(depth, lens)
-        palette = Palette.of(srgb, 1 if depth is None else 3)
-        evidence = gather_evidence(srgb, lens, palette, depth=depth, heights=heights)
+        if closer_than and depth is None:
+            palette = closer_than.palette
+        else:
+            palette = Palette.of(srgb, 1 if depth is None else 3)
+        thinner: dict[str, Any] = {"surround": _CLOSE_SURROUND} if closer_than else {}
+        evidence = gather_evidence(srgb, lens, palette, depth=depth, heights=heights, **thinner)
         return cls(lens, palette, evidence, noise, gain)
 
     @property

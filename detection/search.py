@@ -7,6 +7,7 @@ import numpy as np
 from ..alignment import aspects as rows
 from ..core import Rigid
 from ..core.workers import run_tasks
+from ..scenes.rotations import facing
 from .matching import ROLLS, match_windows
 from .photo import Photo
 from .preparation import Prepared
@@ -119,7 +120,9 @@ def propose(
     window, view = window[best], views[direction[best].astype(int)]
     rays = lens.rays(windows.center[window])
     rolls = Rigid.from_rotvec_rad(np.outer(np.arange(ROLLS), [0, 0, 2 * np.pi / ROLLS])).rotation
-    rotations = rows.aimed_at(rays) @ rolls[roll[best].astype(int)] @ aspects.rotations[view]
+    rotations = (
+        facing(rays).swapaxes(1, 2) @ rolls[roll[best].astype(int)] @ aspects.rotations[view]
+    )
     # Off the axis a silhouette is stretched one way only.
     z = (
         lens.fx

@@ -77,7 +77,7 @@ def sow(photo: Photo, paints: Sequence[np.ndarray | None], hint: Hint | None) ->
         labels = photo.at(photo.evidence.marks, lens.project(hint.inside)) & 255
         inside = np.bincount(labels, minlength=len(palette))
         everywhere.append((SHARED, palette.chances(inside, photo.label_counts)))
-        middle, half = corners.mean(axis=0), np.linalg.norm(corners[1] - corners[0]) / 2
+        middle, half = corners.mean(axis=0), float(np.linalg.norm(corners[1] - corners[0])) / 2
         gaps = np.linalg.norm(regions.centers - middle, axis=1)
         if hint.is_point:
             merit = np.where(gaps < 1.5 * regions.radii, merit, -np.inf)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...alignment.aspects import COUNT, STRENGTH, Aspects, aimed_at, nearest_aspect
+from ...alignment.aspects import COUNT, STRENGTH, Aspects, nearest_aspect
 from ...alignment.evidence import (
     CX,
     CY,
@@ -23,6 +23,7 @@ from ...alignment.evidence import (
 )
 from ...core import Lens, Rigid
 from ...core.compiling import at, f32, fast, inline
+from ...scenes.rotations import facing
 
 _RADIUS_PIXELS = 28  # the least that the model's radius covers at the level read
 _CELLS_A_RADIUS = 11
@@ -66,7 +67,7 @@ class OutlineMaps(NamedTuple):
         found = _slide(aspects, self.maps, self.border, frame, poses.as_matrix(), favour.ravel())
         centers = lens.unproject(found[:, :2], poses.translation[:, 2])
         # The same side must face the camera there.
-        turns = aimed_at(centers) @ aimed_at(poses.translation).swapaxes(1, 2)
+        turns = facing(centers).swapaxes(-1, -2) @ facing(poses.translation)
         return Rigid(turns @ poses.rotation, centers), found[:, 2]
 
 

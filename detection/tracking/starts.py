@@ -9,8 +9,8 @@ import numpy as np
 
 from ...core import EigenposeError, Rigid
 from ...scenes import Model
+from ...scenes.rotations import nearest_rotations
 
-_ROUNDING = 0.02  # of a rotation's entries, as typed or printed
 _FARTHEST_RADII = 500
 
 
@@ -72,8 +72,8 @@ def _pose(entry: Mapping[str, Any], model: Model, title: str) -> Rigid:
         raise EigenposeError(
             f"{title} needs a rotation of 3 x 3 numbers and a translation of 3 for {model.name}."
         ) from None
-    near = np.isfinite(rotation).all() and abs(rotation @ rotation.T - np.eye(3)).max() < _ROUNDING
-    if not near or np.linalg.det(rotation) < 0:
+    rotation, wrong = nearest_rotations(rotation)
+    if wrong:
         raise EigenposeError(f"The rotation of {model.name} in {title} is not a rotation matrix.")
     unit = "metres" if model.unit else "its file's own numbers"
     if entry.get("unit") not in (None, model.unit):
@@ -81,8 +81,7 @@ def _pose(entry: Mapping[str, Any], model: Model, title: str) -> Rigid:
             f"{title} gives lengths in {entry['unit']}, and those of {model.name} are in {unit}; "
             "give the model's --unit, and the translation in metres."
         )
-    left, _, right = np.linalg.svd(rotation)
-    pose = Rigid(left @ right, translation)
+    pose = Rigid(rotation, translation)
     distance = (pose @ model.center)[2] / model.radius
     if not (np.isfinite(translation).all() and 1 < distance < _FARTHEST_RADII):
         raise EigenposeError(

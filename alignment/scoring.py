@@ -1,5 +1,6 @@
 """How likely a pose is to be right, from its features. The fit knows no particular object."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -17,10 +18,17 @@ def fitted_networks() -> dict[str, Network]:
     return read_networks(FITTED)
 
 
-def network_name(quick: bool, depth: bool) -> str:
-    return ("quick" if quick else "full") + "_depth" * depth
+def depth_inputs(picture: Network, features: np.ndarray) -> np.ndarray:
+    """What a network for depth weighs: the score of the picture alone, then depth's features."""
+    seen, measured = np.split(features, [len(picture.mean)], axis=-1)
+    return np.concatenate([picture(seen)[..., None], measured], axis=-1)
 
 
-def log_odds(features: np.ndarray, *, quick: bool = False, depth: bool = False) -> np.ndarray:
+def log_odds(
+    features: np.ndarray, quick: bool = False, networks: Mapping[str, Network] | None = None
+) -> np.ndarray:
     """From `measure`'s features. Above 0, a pose is more likely right than wrong."""
-    return fitted_networks()[network_name(quick, depth)](features)
+    networks, name = networks or fitted_networks(), "quick" if quick else "full"
+    if features.shape[-1] == len(networks[name].mean):
+        return networks[name](features)
+    return networks[f"{name}_depth"](depth_inputs(networks[name], features))

@@ -31,7 +31,7 @@ from fit_networks import fit_confidence, fit_ranking
 from PIL import Image
 
 from eigenpose.alignment.features import FULL, QUICK
-from eigenpose.alignment.scoring import FITTED, fitted_networks, network_name
+from eigenpose.alignment.scoring import FITTED, depth_inputs, fitted_networks
 from eigenpose.core import Rigid
 from eigenpose.detection.finding import find, leads, paint_table
 from eigenpose.detection.photo import Photo
@@ -46,7 +46,8 @@ from eigenpose.scenes.staging import random_shape
 SCANS = "ycb_mustard ycb_soup_can ycb_banana fuze_bottle ambulance milk_truck motorcycle sofa"
 SCANS += " stool sailing_ship mug ycb_scissors bowl"
 IMAGES_A_GROUP = 4
-CALIBRATION_GROUPS = 5
+CALIBRATION_GROUPS = 4
+DETAILS = "quick", "full"
 LIST = 320  # poses of one model in one image that are kept for each network
 
 
@@ -175,7 +176,7 @@ def lessons(case, found):
         features, *_, trends = sifter.measure(poses, QUICK if quick else FULL)
         yield Lesson(
             source_of(case, target),
-            network_name(quick, photo.has_depth),
+            ("quick" if quick else "full") + "_depth" * photo.has_depth,
             features,
             trends,
             quality(target, photo.lens, poses, truths_of(case, number, target)),
@@ -200,8 +201,24 @@ def real_floors(work):
     return floors
 
 
-def fit_networks(lessons, names):
-    return {name: fit_ranking([each for each in lessons if each.network == name]) for name in names}
+def fit_networks(lessons):
+    return {name: fit_ranking([e for e in lessons if e.network == name]) for name in DETAILS}
+
+
+def fit_depth_networks(lessons, networks):
+    """They weigh depth against the score that `networks` give the picture."""
+    fitted = {}
+    for name in DETAILS:
+        weighed = [
+            each._replace(
+                features=depth_inputs(networks[name], each.features),
+                trends=np.append(1, each.trends[len(networks[name].mean) :]),
+            )
+            for each in lessons
+            if each.network == f"{name}_depth"
+        ]
+        fitted[f"{name}_depth"] = fit_ranking(weighed, units=8, noise=0.25)
+    return networks | fitted
 
 
 def answers(case, networks):
@@ -246,10 +263,9 @@ def main():
         if not (path := args.work / f"{case.name}.pkl").exists():  # an interrupted run goes on
             path.write_bytes(pickle.dumps(mine(case, fitted_networks())))
         learnt += lessons(case, pickle.loads(path.read_bytes()))
-    final = fitted_networks() | fit_networks(learnt, ["quick", "full", "quick_depth", "full_depth"])
+    final = fit_depth_networks(learnt, fitted_networks() | fit_networks(learnt))
     left_out = {
-        model.name: final
-        | fit_networks([e for e in learnt if e.source != model.name], ["quick", "full"])
+        model.name: final | fit_networks([e for e in learnt if e.source != model.name])
         for model in real[0].models
     }
     rows = [row for case in real for row in answers(case, list(left_out.values()))]
@@ -262,7 +278,7 @@ def write_all(final, left_out, rows):
     write(FITTED, final | {"confidence": calibrated(rows)})
     for name, networks in left_out.items():
         others = [row for row in rows if row[0] != name]
-        kept = {key: networks[key] for key in ("quick", "full")}
+        kept = {key: networks[key] for key in DETAILS}
         write(LEFT_OUT / f"{name}.json", kept | {"confidence": calibrated(others)})
 
 

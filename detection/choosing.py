@@ -14,8 +14,7 @@ _CELL = 4  # pixels a side, in the map of who explains what
 _SAME_THING = 0.5  # of one's visible points explained by another
 _CONTESTED = 5.0  # log odds lost by a pose whose pixels a surer one of another model explains
 _WIDEST_MARGIN = 4.0
-_HOPELESS = -4.0  # log odds below which no confidence reaches a half
-_BACKGROUND_RANK = 4  # the place in the image whose score shows what chance reaches
+_HOPELESS = -2.0  # log odds below which no confidence reaches a half
 
 
 class Choice(NamedTuple):
@@ -87,11 +86,10 @@ def choose(found: dict[int, tuple[Sifter, Pool]], counts: Sequence[int | None]) 
         return []
     lens = next(iter(found.values()))[0].photo.lens
     shape = lens.height // _CELL + 1, lens.width // _CELL + 1
-    leaders, background, candidates = {}, {}, []
+    leaders, candidates = {}, []
     for model, (sifter, pool) in found.items():
-        crowd = max(counts[model] or 1, int(((places := pool.places()) > -1).sum()))
+        crowd = max(counts[model] or 1, int((pool.places() > -1).sum()))
         leaders[model] = pool.leaders(32 + 8 * crowd, 0.35, 8)
-        background[model] = places[: _BACKGROUND_RANK + crowd][-1]
         candidates += _candidates(model, sifter, leaders[model], shape)
     models, rows, cells, trust, _ = map(np.array, zip(*candidates, strict=True))
     scores = np.concatenate([leaders[model].score for model in found]).astype(float)
@@ -108,14 +106,7 @@ def choose(found: dict[int, tuple[Sifter, Pool]], counts: Sequence[int | None]) 
         same[own] = _gaps(sifter, leaders[model].poses, pose)[1] < RIGHT_WITHIN
         rival = scores[(shared > _SAME_THING) & ~same & ~taken].max(initial=-np.inf)
         floor = max(score, -8.0)
-        evidence = np.array(
-            [
-                floor,
-                min(floor, 0),
-                np.clip(score - rival, 0, _WIDEST_MARGIN),
-                np.clip(score - background[model], -2, 8),
-            ]
-        )
+        evidence = np.array([floor, min(floor, 0), np.clip(score - rival, 0, _WIDEST_MARGIN)])
         confidence = _logistic(float(sifter.networks["confidence"](evidence))) * (score > -20)
         pose = consensus(sifter, pool, pose, float(leaders[model].score[row]))
         table, visible = int(leaders[model].table[row]), float(leaders[model].visible[row])

@@ -1,6 +1,7 @@
 """The search of one photograph for several models, from windows to finished poses."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,25 +43,43 @@ class Leads(NamedTuple):
     poses: Rigid
     table: np.ndarray
 
-    def rough(self, rows: slice) -> Pool:
+    def rough(self, rows: slice | np.ndarray) -> Pool:
         sifter, poses, table = self.sifter, self.poses[rows], self.table[rows]
         if sifter.photo.has_depth:
             poses = at_measured_depth(sifter.target, sifter.photo, poses, sifter.tables[table])
         return sifter.improve(poses, table, PLAN.rough, quick=True)
 
-    def sifted(self, count: int | None) -> Pool:
-        """The search goes deeper for as long as instances that were asked for are lacking."""
-        sifter, first = self.sifter, PLAN.first_wave + PLAN.each_instance * ((count or 1) - 1)
-        last = max(PLAN.deepest if count else PLAN.open_ended, 2 * first)
-        pool = sifter.settle(self.rough(slice(first)), PLAN.first_settled, count or 1)
-        places = pool.places()
+    def first_wave(self, count: int | None) -> Pool:
+        return self.sifter.settle(self.rough(slice(_first(count))), PLAN.first_settled, count or 1)
+
+    def sifted(self, pool: Pool, count: int | None, distances: np.ndarray) -> Pool:
+        """From the first wave on. The search goes deep only while instances asked for are lacking.
+
+        `distances` are those of the sure instances of all models, in this one's radii.
+        """
+        sifter, first, places = (
+            replace(self.sifter, distances=distances),
+            _first(count),
+            pool.places(),
+        )
         done = count is not None and np.count_nonzero(places > _CONVINCING) >= count
         # Without a count, the number of promising places says how many instances to expect.
         instances = max(count or 1, np.count_nonzero(places > _PROMISING))
+        pools = [pool._replace(score=sifter.among_neighbours(pool.poses, pool.score))]
         if not done and len(self.table) > first:
-            more = sifter.settle(self.rough(slice(first, last)), PLAN.settled, instances)
-            pool = Pool.joined([pool, more])
-        return sifter.explore(pool, instances, thorough=not done)
+            ranks = np.arange(first, len(self.table))
+            order = np.argsort(
+                np.log(ranks) + PLAN.apart_ranks * sifter.apartness(self.poses[first:])
+            )
+            more = ranks[order[: max((PLAN.deepest if count else PLAN.open_ended) - first, first)]]
+            pools.append(
+                sifter.settle(self._replace(sifter=sifter).rough(more), PLAN.settled, instances)
+            )
+        return sifter.explore(Pool.joined(pools), instances, thorough=not done)
+
+
+def _first(count: int | None) -> int:
+    return PLAN.first_wave + PLAN.each_instance * ((count or 1) - 1)
 
 
 def leads(
@@ -83,7 +102,7 @@ def leads(
     for number, (target, paint) in enumerate(zip(targets, paints, strict=True)):
         likeness = np.zeros(len(tables)) if paint is None else colors @ paint
         likeness[~np.isin(owners, [SHARED, number])] = np.nan
-        poses, table = propose(target, photo, seen, clutter, likeness, PLAN.deepest)
+        poses, table = propose(target, photo, seen, clutter, likeness, PLAN.proposed)
         if len(poses):
             own = tables if paint is None else np.vstack([tables, color_tables(paint)])
             yield Leads(Sifter(target, photo, own, paint, hint, networks[number]), poses, table)
@@ -100,10 +119,22 @@ def find(
     """Each model's instances: its count of them, or else those more likely right than wrong."""
     photo = Photo.of(capture, lens, *_searched_part(lens, hint))
     asked = [number for number, count in enumerate(counts) if count != 0]
-    found = {}
+    started, found = {}, {}
     for each in leads([targets[n] for n in asked], photo, hint, [networks[n] for n in asked]):
         number = targets.index(each.sifter.target)
-        found[number] = each.sifter, each.sifted(counts[number])
+        started[number] = each, each.first_wave(counts[number])
+    sure = [
+        (targets[number].model, np.linalg.norm(pose.translation))
+        for number, (_, pool) in started.items()
+        for pose in pool.select(pool.score > 0).leaders(20, 0, 1).poses
+        if not (photo.has_depth or hint)
+    ]
+    for number, (each, pool) in started.items():
+        model = targets[number].model
+        distances = [
+            far * other.radius / model.radius for other, far in sure if other.unit == model.unit
+        ]
+        found[number] = each.sifter, each.sifted(pool, counts[number], np.array(distances))
     chosen = [c for c in choose(found, counts) if counts[c.model] or c.confidence > 0.5]
     chosen = list(
         run_tasks(lambda each: _finished(each, found[each.model][0], capture, lens), chosen)

@@ -1,7 +1,7 @@
 """From thousands of rough poses to a few exact ones: refine, score, keep the best, and again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from ..alignment.aspects import aspects_of
 from ..alignment.features import FULL, QUICK, Detail, Measures, measure
 from ..alignment.networks import Network
 from ..alignment.refinement import Stage, refine
-from ..alignment.scoring import network_name
+from ..alignment.scoring import log_odds
 from ..core import Rigid
 from ..core.compiling import fast
 from ..core.workers import run_tasks
@@ -42,11 +42,17 @@ class _Round(NamedTuple):
 class _Plan(NamedTuple):
     """Chosen on the first 20 LM-O frames, and on eight generated scenes."""
 
-    first_wave: int = 2000  # rough poses
+    proposed: int = 26_000  # rough poses
+    first_wave: int = 2000
     each_instance: int = 300  # more of them, for each further instance asked for
     open_ended: int = 6000  # in all, without a count
     deepest: int = 14_000  # in all, where a count has not been met
     rough: tuple[Stage, ...] = (_stage(0.04, 32, 8, 0, 0.12), _stage(0.03, 32, 6, 0.6, 0.08))
+    # Things in one photograph mostly lie at like distances. The logarithm of the ratio up to which
+    # that holds, and past which it is broken; and what breaking it costs in log odds and log rank.
+    apart: tuple[float, float] = (0.14, 0.42)
+    apart_odds: float = 2.5
+    apart_ranks: float = 1.5
     first_settled: int = 150
     settled: int = 350
     settling: tuple[Stage, ...] = (
@@ -73,7 +79,6 @@ class Pool(NamedTuple):
     table: np.ndarray  # (n,) the colour table that each came from
     score: np.ndarray  # log odds
     visible: np.ndarray
-    features: np.ndarray
 
     def select(self, rows: np.ndarray | slice) -> "Pool":
         return Pool(*(each[rows] for each in self))  # pyright: ignore[reportArgumentType]
@@ -129,13 +134,13 @@ class Sifter:
     paint: np.ndarray | None
     hint: Hint | None
     networks: Mapping[str, Network]
+    distances: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of sure instances
 
     def improve(
         self, poses: Rigid, table: np.ndarray, stages: Sequence[Stage], quick: bool = False
     ) -> Pool:
         """Refine and score."""
         aspects, radius, photo = self.target.aspects, self.target.model.radius, self.photo
-        network = self.networks[network_name(quick, photo.has_depth)]
 
         def work(some: np.ndarray) -> Pool:
             moved = refine(
@@ -148,9 +153,10 @@ class Sifter:
                 radius=radius,
             )
             features, visible, *_ = self.measure(moved, QUICK if quick else FULL)
-            return Pool(
-                moved, table[some], network(features) + self._prior(moved), visible, features
-            )
+            score = self.among_neighbours(
+                moved, log_odds(features, quick, self.networks)
+            ) + self._hinted(moved)
+            return Pool(moved, table[some], score, visible)
 
         # Poses with one aspect are taken together, while its points are in the cache.
         order = np.argsort(aspects_of(aspects, poses), kind="stable")
@@ -163,7 +169,18 @@ class Sifter:
             self.target.aspects, self.photo.evidence, poses, detail, paint=self.paint, **sizes
         )
 
-    def _prior(self, poses: Rigid) -> np.ndarray | float:
+    def apartness(self, poses: Rigid) -> np.ndarray:
+        """From 0 to 1: how unlike the distance of every sure instance each pose's is."""
+        if not len(self.distances):
+            return np.zeros(len(poses))
+        ratios = np.linalg.norm(poses.translation, axis=1)[:, None] / self.distances
+        return np.interp(np.abs(np.log(ratios)).min(axis=1), PLAN.apart, (0, 1))
+
+    def among_neighbours(self, poses: Rigid, score: np.ndarray) -> np.ndarray:
+        """The scores, lowered for an odd distance unless the pose is sure by itself."""
+        return score - PLAN.apart_odds * self.apartness(poses) * np.interp(score, (-1, 1.5), (1, 0))
+
+    def _hinted(self, poses: Rigid) -> np.ndarray | float:
         if self.hint is None:
             return 0.0
         aspects, lens = self.target.aspects, self.photo.lens

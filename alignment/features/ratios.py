@@ -22,7 +22,7 @@ def features_of(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The features (pose, feature), and whether each speaks for a pose, against it, or either way.
 
-    Most come twice: for the whole silhouette, and for its best half.
+    Most come twice: for the whole silhouette, and for its best half. Those of depth come last.
     """
     painted, in_frame = f32(colored), facts[t.IN_FRAME]
     pixels = np.minimum(facts[t.PIXELS] * in_frame, _MOST_PIXELS) + 1
@@ -88,15 +88,20 @@ def features_of(
         ]
         falling.append(means(t.PAIRS, t.UNEXPLAINED, t.HUE_UNEXPLAINED))
         either += [means(t.PAIRS, t.SEEN_SEEN, t.BEND), np.sqrt(means(t.PAIRS, t.ALBEDO_ALBEDO))]
+    groups = [rising, falling, either]
     if depth:
-        rising += [means(t.OUTLINE_DEPTH, t.BEHIND), means(t.HAS_DEPTH, t.AT_DEPTH, t.NEAR_DEPTH)]
         uncovered = sums[t.HAS_DEPTH] - sums[t.COVERED] + f32(0.1) * sums[t.SURFACE] + 1
-        rising += [sums[t.AT_DEPTH] / uncovered, sums[t.NEAR_DEPTH] / uncovered]
-        rising.append(size * (sums[t.AT_DEPTH] - f32(0.4) * uncovered) / np.sqrt(uncovered))
-        falling += [means(t.OUTLINE_DEPTH, t.LEVEL), means(t.HAS_DEPTH, t.SEEN_THROUGH)]
-        either += [means(t.HAS_DEPTH, t.COVERED), means(t.SURFACE, t.HAS_DEPTH)]
-    groups = [
-        np.concatenate([each.reshape(-1, len(pixels)) for each in group])
-        for group in (rising, falling, either)
-    ]
-    return np.concatenate(groups).T, np.repeat([1, -1, 0], [len(group) for group in groups])
+        rising = [
+            means(t.OUTLINE_DEPTH, t.BEHIND),
+            means(t.HAS_DEPTH, t.AT_DEPTH, t.NEAR_DEPTH),
+            means(t.SURFACE, t.HAS_DEPTH),
+            sums[[t.AT_DEPTH, t.NEAR_DEPTH]] / uncovered,
+            size * (sums[t.AT_DEPTH] - f32(0.4) * uncovered) / np.sqrt(uncovered),
+            # A flat patch fits the floor as well as the object; what stands on it does not.
+            sums[t.NEAR_DEPTH] / uncovered * means(t.OUTLINE_DEPTH, t.BEHIND)[0],
+        ]
+        falling = [means(t.OUTLINE_DEPTH, t.LEVEL), means(t.HAS_DEPTH, t.SEEN_THROUGH)]
+        groups += [rising, falling, [means(t.HAS_DEPTH, t.COVERED)]]
+    rows = [np.concatenate([each.reshape(-1, len(pixels)) for each in group]) for group in groups]
+    trends = np.repeat(np.resize([1, -1, 0], len(rows)), [len(each) for each in rows])
+    return np.concatenate(rows).T, trends

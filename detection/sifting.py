@@ -53,6 +53,7 @@ class _Plan(NamedTuple):
     apart: tuple[float, float] = (0.14, 0.42)
     apart_odds: float = 2.5
     apart_ranks: float = 1.5
+    cut_odds: float = 2.0  # by the log of the share in the frame: what lies outside is never wrong
     first_settled: int = 150
     settled: int = 350
     settling: tuple[Stage, ...] = (
@@ -152,11 +153,11 @@ class Sifter:
                 table_of_pose=table[some],
                 radius=radius,
             )
-            features, visible, *_ = self.measure(moved, QUICK if quick else FULL)
-            score = self.among_neighbours(
-                moved, log_odds(features, quick, self.networks)
-            ) + self._hinted(moved)
-            return Pool(moved, table[some], score, visible)
+            seen = self.measure(moved, QUICK if quick else FULL)
+            score = log_odds(seen.features, quick, self.networks)
+            score += PLAN.cut_odds * np.log(seen.in_frame + 1e-3)
+            score = self.among_neighbours(moved, score) + self._hinted(moved)
+            return Pool(moved, table[some], score, seen.visible)
 
         # Poses with one aspect are taken together, while its points are in the cache.
         order = np.argsort(aspects_of(aspects, poses), kind="stable")

@@ -24,6 +24,7 @@ class Measures(NamedTuple):
     features: np.ndarray  # (n, n_features)
     visible: np.ndarray  # (n,) the share of the silhouette that looks like the object
     trust: np.ndarray  # (n, surface points): how far each of its aspect's points does
+    in_frame: np.ndarray  # (n,) the share of the silhouette that the photograph holds
     trends: np.ndarray  # (n_features,): 1 if a feature speaks for a pose, -1 if against, else 0
 
 
@@ -51,7 +52,7 @@ def measure(
     _tally_all(aspects, evidence, poses, detail, table, *sizes, sums, facts, trust)
     sums, facts = np.ascontiguousarray(sums.T), np.ascontiguousarray(facts.T)
     features, trends = features_of(sums, facts, detail, paint is not None, depth)
-    return Measures(features, visible_share(sums, facts), trust, trends)
+    return Measures(features, visible_share(sums, facts), trust, facts[t.IN_FRAME], trends)
 
 
 @inline

@@ -4,6 +4,7 @@ It marks each object's centre in a heat map (Zhou et al., "Objects as Points", 2
 about the centre give their distances to the box's sides.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -13,7 +14,7 @@ from torch import nn
 from torch.nn import functional
 
 CROP, STRIDE, BATCH = 128, 8, 16
-ZOOMS = (0.5, 1.25)
+ZOOMS = (0.65, 1.3)
 
 
 class Example(NamedTuple):
@@ -33,7 +34,9 @@ class Network(nn.Module):
         self.fine = nn.Sequential(
             _layer(3, 16, 2), _layer(16, 32, 2), _layer(32, 32), _layer(32, 64, 2), _layer(64, 64)
         )
-        self.coarse = nn.Sequential(_layer(64, 96, 2), _layer(96, 96), _layer(96, 64, size=1))
+        self.coarse = nn.Sequential(
+            _layer(64, 96, 2), _layer(96, 96), _layer(96, 96), _layer(96, 64, size=1)
+        )
         self.head = nn.Sequential(_layer(64, 64), nn.Conv2d(64, n_classes + 4, 1))
         nn.init.constant_(self.head[1].bias[:-4], -4)
         self.to(memory_format=torch.channels_last)
@@ -49,6 +52,7 @@ class Network(nn.Module):
         return maps[:, :-4], torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1)
 
 
+@cache
 def _cell_centres(rows, columns):
     grid = np.meshgrid(np.arange(columns), np.arange(rows))
     return STRIDE * (np.stack(grid, -1).astype(np.float32) + 0.5)
@@ -66,9 +70,9 @@ def _crop(example, rng):
     crop = cv2.warpAffine(image, warp, (CROP, CROP))
     if rng.random() < 0.5:
         crop = cv2.GaussianBlur(crop, (3, 3), rng.uniform(0.3, 0.9))
-    saturation, gains = rng.uniform(0.6, 1.5), rng.uniform(0.45, 1.3) * rng.uniform(0.88, 1.12, 3)
+    saturation, gains = rng.uniform(0.7, 1.7), rng.uniform(0.5, 1.3) * rng.uniform(0.85, 1.15, 3)
     mixing = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3)
-    crop = cv2.transform(crop, np.column_stack([mixing, np.full(3, rng.uniform(-20, 20))]))
+    crop = cv2.transform(crop, np.column_stack([mixing, np.full(3, rng.uniform(-30, 15))]))
     curve = (np.arange(256, dtype=np.float32) / 255) ** np.float32(rng.uniform(0.8, 1.6))
     whole = zoom * boxes + np.tile(shift, 2)
     inside = whole.clip(0, CROP)

@@ -1,7 +1,7 @@
 """Does generated data train a detector that works on photographs?
 
-One small network is trained twice: on generated scenes of the four LM-O models, and on the same
-instances rendered alone and pasted over photographs. Both are scored on 40 real LM-O frames.
+One small network is trained on generated scenes of the four LM-O models, and on the models rendered
+alone and pasted over photographs. Each is scored on 40 real LM-O frames.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import json
 import shutil
 import tempfile
 import time
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,12 +26,35 @@ from pycocotools.cocoeval import COCOeval
 
 from eigenpose import render
 from eigenpose.core import Rigid
-from eigenpose.scenes import make_scene
+from eigenpose.scenes import load_model, make_scene
 
 MODELS, REAL = DATA / "photos/lmo/models", DATA / "photos/lmo/val/000002"
 IDS = [5, 8, 9, 10]
 SHRINK = 2  # the network sees frames of 320 x 240
 LEAST_VISIBLE = 0.1  # BOP's rule for a target; a box on a more hidden object is neither way
+LEAST_LEARNT = 0.3  # of an instance in view, or the network learns to box any patch of its colour
+DISTANCES = (0.7, 1.25)  # metres, as in the first 20 frames
+N_LIGHTS = 6  # for each object's grid of views, each at another distance
+SCENES = {  # the options of `generate`, chosen on the first 20 frames
+    "cluttered": {
+        "objects": "4:8",
+        "distractors": "10:20",
+        "distractor_size": "0.4:1.5",
+        "gap": "0:0.25",
+        "upright": 0.75,
+        "views_per_arrangement": 4,
+        "framing": "0.45:0.85",
+        "roll": "-40:40",
+        "lamp_share": "0.4:0.9",
+        "litter": "20:120",
+        "floor_size": "2:5",
+        "floor_roughness": "0.5:1.5",
+        "blur": "0:0.6",
+    },
+    "defaults": {"distance": "{}:{}m".format(*DISTANCES)},
+}
+GRIDS = {"upright": "hemisphere:5", "random": "random:140"}
+KINDS = [*SCENES, "same-poses", *GRIDS]
 PHOTOGRAPHS = {
     "skimage": "data/astronaut.png data/brick.png data/camera.png data/chelsea.png data/coffee.png "
     "data/coins.png data/grass.png data/gravel.png data/ihc.png data/motorcycle_left.png "
@@ -39,6 +63,7 @@ PHOTOGRAPHS = {
 }
 
 
+@cache
 def gather_backgrounds(folder):
     """The photographs that come with two libraries, and the textures of other scanned objects."""
     files = [
@@ -47,7 +72,7 @@ def gather_backgrounds(folder):
         for name in names.split()
     ]
     files += sorted([*DATA.glob("objects/ycb_*/*.png"), *DATA.glob("objects/*/textures/*diff*")])
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for number, file in enumerate(files):
         shutil.copy(file, folder / f"{number}{file.suffix}")
     return folder
@@ -69,33 +94,56 @@ def read_coco(folder, object_id=None):
 
 
 def generated(scenes, work):
-    return read_coco(render.export_dataset(scenes, work / "scenes", "coco"))
+    examples = read_coco(render.export_dataset(scenes, tempfile.mkdtemp(dir=work), "coco"))
+    for index, (image, classes, boxes) in enumerate(examples):
+        labels = scenes.labels(index)
+        kept = labels.visible_fraction[labels.pixels_visible > 0] >= LEAST_LEARNT
+        examples[index] = centre_net.Example(image, classes[kept], boxes[kept])
+    return examples
 
 
-def cut_outs(scenes, work):
+def pasted(object_id, seed, work, **options):
+    """One object's views, each over a crop of a photograph."""
+    model, folder = MODELS / f"obj_{object_id:06}.ply", Path(tempfile.mkdtemp(dir=work))
+    scene = make_scene(model, unit="mm", color=True, ambient=0.25, seed=seed, **options)
+    views = render.render_dataset(scene, folder / "views.zarr")
+    backgrounds = gather_backgrounds(work / "backgrounds")
+    render.export_dataset(views, folder / "coco", "coco", backgrounds=backgrounds, seed=seed)
+    return read_coco(folder / "coco", object_id)
+
+
+def grid_cut_outs(views, n_lights, work):
+    """Views of a grid, from several distances and under several lights."""
+    examples, rng = [], np.random.default_rng(0)
+    for object_id in IDS:
+        radius = load_model(MODELS / f"obj_{object_id:06}.ply", unit="mm").radius
+        for turn, metres in enumerate(np.geomspace(*DISTANCES, n_lights)):
+            examples += pasted(
+                object_id,
+                N_LIGHTS * object_id + turn,
+                work,
+                views=views,
+                size="320x240",
+                intrinsics="288,288,159.5,119.5",
+                distance=metres / radius,
+                offset=0.5 if views.startswith("random") else None,
+                lights="dir:{},{},-1".format(*rng.uniform(-1, (1, 0.3))),
+                lights_frame="camera",
+            )
+    return examples
+
+
+def same_pose_cut_outs(scenes, work):
     """Every instance that the scenes show, alone in its pose there, under lights of its own."""
-    backgrounds, examples = gather_backgrounds(work / "backgrounds"), []
-    tables, lens = [scenes.labels(i) for i in range(len(scenes))], scenes.lens
+    tables, examples = [scenes.labels(i) for i in range(len(scenes))], []
     for object_id in IDS:
         rows = [
             t.camera_from_object[(t.object_id == object_id) & (t.pixels_visible > 0)]
             for t in tables
         ]
-        scene = make_scene(
-            MODELS / f"obj_{object_id:06}.ply",
-            unit="mm",
-            poses=Rigid.concatenate(rows).as_matrix(),
-            camera=lens,
-            color=True,
-            lights="random:1",
-            lights_per_view=True,
-            ambient=0.25,
-            seed=object_id,
-        )
-        views = render.render_dataset(scene, work / f"{object_id}.zarr")
-        folder = work / f"cut-outs-{object_id}"
-        render.export_dataset(views, folder, "coco", backgrounds=backgrounds, seed=object_id)
-        examples += read_coco(folder, object_id)
+        poses = Rigid.concatenate(rows).as_matrix()
+        lights = {"lights": "random:1", "lights_per_view": True}
+        examples += pasted(object_id, object_id, work, poses=poses, camera=scenes.lens, **lights)
     return examples
 
 
@@ -143,27 +191,36 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--images", type=int, default=800)
-    add("--steps", type=int, default=5000)
+    add("--steps", type=int, default=4000)
     add("--seeds", type=int, default=1, help="how many networks to train on each kind of data")
-    add("--data", choices=["generated", "cut-outs"], help="train on only this kind")
+    add("--data", choices=KINDS, nargs="+", default=KINDS, help="train on only these kinds")
     add("--set", metavar="KEY=VALUE", action="append", default=[], help="an option of generate")
     add("--tune", action="store_true", help="score only the first 20 frames, to choose by")
     add("--quick", action="store_true", help="only see that it runs")
     args = parser.parse_args()
     if args.quick:
-        args.images, args.steps = 16, 40
+        args.images, args.steps = 8, 20
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     halves = {"first 20": slice(20)} | ({} if args.tune else {"last 20": slice(20, 40)})
-    options = {"size": "320x240", "unit": "mm"} | dict(each.split("=", 1) for each in args.set)
+    given = dict(each.split("=", 1) for each in args.set)
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        scenes = render.generate_dataset(MODELS, work / "s.zarr", images=args.images, **options)
+
+        @cache
+        def scenes(kind):
+            options = {"images": args.images, "size": "320x240", "unit": "mm"} | SCENES[kind]
+            return render.generate_dataset(MODELS, work / f"{kind}.zarr", **options | given)
+
         print_header("Data", "Images", "Seed", "Frames", "AP50", "AP", *IDS, "Training, CPU s")
-        for kind, make in (("generated", generated), ("cut-outs", cut_outs)):
-            if args.data not in (None, kind):
-                continue
-            examples = make(scenes, work)
+        for kind in args.data:
+            if kind in SCENES:
+                examples = generated(scenes(kind), work)
+            elif kind in GRIDS:
+                views, n_lights = ("random:2", 1) if args.quick else (GRIDS[kind], N_LIGHTS)
+                examples = grid_cut_outs(views, n_lights, work)
+            else:
+                examples = same_pose_cut_outs(scenes("cluttered"), work)
             for seed in range(args.seeds):
                 start = time.process_time()
                 network = centre_net.train(examples, len(IDS), args.steps, seed)

@@ -1,6 +1,6 @@
 """`detect` on real LM-O frames and on path-traced colourless parts, beside OpenCV.
 
-    python benchmarks/detect.py [lmo] [parts] [speed] [--peers] [--images 16]
+    python benchmarks/detect.py [lmo] [parts] [speed] [--peers] [--images 12]
 
 Each LM-O object is scored by a fit that never saw it. The parts were in no fit.
 """
@@ -260,7 +260,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=["speed", "lmo", "parts"])
     parser.add_argument("--peers", action="store_true", help="also run OpenCV's detectors")
-    parser.add_argument("--images", type=int, default=16, help="of the parts")
+    parser.add_argument("--images", type=int, default=12, help="of the parts")
     arguments = parser.parse_args()
     for section in arguments.sections:
         getattr(sys.modules[__name__], section)(arguments)

@@ -47,7 +47,6 @@ SCANS = "ycb_mustard ycb_soup_can ycb_banana fuze_bottle ambulance milk_truck mo
 SCANS += " stool sailing_ship mug ycb_scissors bowl"
 IMAGES_A_GROUP = 4
 CALIBRATION_GROUPS = 4
-PICTURE_ERROR = 2.0  # log odds: real pictures are scored less surely than generated ones
 DETAILS = "quick", "full"
 LIST = 320  # poses of one model in one image that are kept for each network
 
@@ -208,7 +207,7 @@ def fit_networks(lessons):
 
 def fit_depth_networks(lessons, networks):
     """They weigh depth against the score that `networks` give the picture."""
-    fitted, rng = {}, np.random.default_rng(0)
+    fitted = {}
     for name in DETAILS:
         weighed = [
             each._replace(
@@ -218,8 +217,6 @@ def fit_depth_networks(lessons, networks):
             for each in lessons
             if each.network == f"{name}_depth"
         ]
-        for each in weighed:
-            each.features[:, 0] += rng.normal(0, PICTURE_ERROR, len(each.features))
         fitted[f"{name}_depth"] = fit_ranking(weighed, units=8, noise=0.25)
     return networks | fitted
 

@@ -11,6 +11,7 @@ from ...alignment.outlines import N_OUTLINE
 from ...alignment.results import Box, box_around, pose_keys
 from ...core import CameraSource, Capture, Lens, Rigid, load_calibration, load_capture
 from ...core.capture import ImageSource
+from ...core.workers import one_blas_thread
 from ..detector import Detector, ModelSource
 from ..preparation import Prepared
 from .occlusion import Occluder
@@ -88,6 +89,7 @@ class Tracker:
         for follower, model in zip(self._followers, self.models, strict=True):
             follower.restart(poses.get(model.name))
 
+    @one_blas_thread()  # idle BLAS threads would spin on other cores between its small products
     def update(
         self,
         image: ImageSource | Capture,

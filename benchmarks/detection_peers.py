@@ -63,7 +63,7 @@ class PointPairs:
         points, faces = trimesh.sample.sample_surface(mesh, 4000, seed=0)
         self.points = np.float32(np.hstack([points, mesh.face_normals[faces]]))
         self.size = 2 * model.radius
-        self.detector = cv2.ppf_match_3d.PPF3DDetector(0.05, 0.05)
+        self.detector = cv2.ppf_match_3d.PPF3DDetector(0.08, 0.05)
         self.detector.trainModel(self.points)
 
     def __call__(self, capture, count):
@@ -73,7 +73,7 @@ class PointPairs:
         raised = find_ground(capture.depth, capture.lens).heights == OFF_PLANE
         cloud = np.float32(capture.lens.unproject(None, capture.depth)[::2, ::2][raised[::2, ::2]])
         _, scene = cv2.ppf_match_3d.computeNormalsPC3d(cloud, 20, True, (0, 0, 0))
-        step = 0.05 * self.size / np.linalg.norm(np.ptp(cloud, axis=0))
+        step = 0.08 * self.size / np.linalg.norm(np.ptp(cloud, axis=0))
         found = self.detector.match(scene, 1 / 10, max(step, 0.008))[: 4 + count]
         _, found = cv2.ppf_match_3d.ICP(50, 0.005, 2.5, 4).registerModelToScene(
             self.points, scene, found

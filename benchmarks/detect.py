@@ -225,13 +225,8 @@ def parts(args, cases=None):
     print_row("with a box", *part_rows(flat, ours, boxed=True))
     print_row("with nothing", *part_rows(flat, ours))
     if args.peers:
-        from detection_peers import Linemod, PointPairs
+        from detection_peers import Linemod
 
-        pairs = [PointPairs(model) for model in cases[0].models]
-        print_row(
-            "point pairs, with noisy depth",
-            *part_rows(cases, lambda case, n, count, _: pairs[n](case.capture, count)),
-        )
         peers = [Linemod(model, cases[0].capture.lens, 0.55, 1.05) for model in cases[0].models]
         for name, boxed in (("with a box", True), ("with nothing", False)):
             row = part_rows(flat, lambda case, n, _, box: [peers[n](case.capture, box)], boxed)
@@ -259,7 +254,7 @@ def speed(_):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=["speed", "lmo", "parts"])
-    parser.add_argument("--peers", action="store_true", help="also run OpenCV's detectors")
+    parser.add_argument("--peers", action="store_true", help="also run OpenCV's LINEMOD")
     parser.add_argument("--images", type=int, default=12, help="of the parts")
     arguments = parser.parse_args()
     for section in arguments.sections:

@@ -1,8 +1,7 @@
-"""OpenCV's LINEMOD and point-pair matching, set up to give one pose of one model."""
+"""OpenCV's LINEMOD, set up to give one pose of one model."""
 
 import cv2
 import numpy as np
-import trimesh
 
 from eigenpose.core import Rigid, srgb_from_linear
 from eigenpose.render.direct import DirectEngine
@@ -53,30 +52,3 @@ class Linemod:
                     -self.model.center
                 )
         return Rigid.from_translation([0, 0, 99])
-
-
-class PointPairs:
-    """Drost's point-pair features, then ICP, on what is left once the floor is removed."""
-
-    def __init__(self, model):
-        mesh = trimesh.Trimesh(model.vertices, model.faces)
-        points, faces = trimesh.sample.sample_surface(mesh, 4000, seed=0)
-        self.points = np.float32(np.hstack([points, mesh.face_normals[faces]]))
-        self.size = 2 * model.radius
-        self.detector = cv2.ppf_match_3d.PPF3DDetector(0.08, 0.05)
-        self.detector.trainModel(self.points)
-
-    def __call__(self, capture, count):
-        from eigenpose.alignment.palette import OFF_PLANE
-        from eigenpose.detection.ground import find_ground
-
-        raised = find_ground(capture.depth, capture.lens).heights == OFF_PLANE
-        cloud = np.float32(capture.lens.unproject(None, capture.depth)[::2, ::2][raised[::2, ::2]])
-        _, scene = cv2.ppf_match_3d.computeNormalsPC3d(cloud, 20, True, (0, 0, 0))
-        step = 0.08 * self.size / np.linalg.norm(np.ptp(cloud, axis=0))
-        found = self.detector.match(scene, 1 / 10, max(step, 0.008))[: 4 + count]
-        _, found = cv2.ppf_match_3d.ICP(50, 0.005, 2.5, 4).registerModelToScene(
-            self.points, scene, found
-        )
-        found = sorted(found, key=lambda pose: pose.residual)[:count]
-        return [Rigid.from_matrix(each.pose) for each in found]

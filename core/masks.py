@@ -76,8 +76,18 @@ def border(frame: np.ndarray) -> np.ndarray:
 def bounds(mask: np.ndarray) -> tuple[slice, slice]:
     """The rows and columns that a mask reaches. It must not be empty."""
     inside = mask != 0
-    rows, columns = (inside.any(axis=axis).nonzero()[0] for axis in (1, 0))
-    return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
+    rows = np.logical_or.reduce(inside, 1).nonzero()[0]
+    down = slice(int(rows[0]), int(rows[-1]) + 1)
+    columns = np.logical_or.reduce(inside[down], 0).nonzero()[0]
+    return down, slice(int(columns[0]), int(columns[-1]) + 1)
+
+
+def box_of(mask: np.ndarray, left: int = 0, top: int = 0) -> list[int]:
+    """x, y, width and height in whole pixels, where the mask starts at (left, top); else all -1."""
+    if not mask.any():
+        return [-1] * 4
+    y, x = bounds(mask)
+    return [left + x.start, top + y.start, x.stop - x.start, y.stop - y.start]
 
 
 def numbered(pixels: np.ndarray, neighbours: np.ndarray | None = None) -> np.ndarray:

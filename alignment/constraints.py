@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.compiling import at, f32, fast, inline
+from ..core.compiling import at, f32, fast
 from .aspects import STRENGTH
-from .evidence import FX, FY, HIDDEN, edge_of, moved, place, project, turned
+from .evidence import HIDDEN, edge_of, moved, place, project, turned
 from .outlines import N_INNER, N_OUTLINE
+from .steps import image_pull, set_jacobian
 
 SAMPLES = 15  # along each search line
 LINES = N_OUTLINE + N_INNER
@@ -38,24 +39,6 @@ class Constraints(NamedTuple):
         return cls(*map(np.zeros, shapes, kinds))
 
 
-@inline
-def _set_jacobian(jacobian: np.ndarray, i: int, pose: tuple, point: tuple, pull: tuple) -> None:
-    """For a residual that grows along `pull` as `point`, in the camera's frame, moves."""
-    x, y, z = point[0] - pose[9], point[1] - pose[10], point[2] - pose[11]
-    a, b, c = pull
-    jacobian[0, i], jacobian[1, i], jacobian[2, i] = y * c - z * b, z * a - x * c, x * b - y * a
-    jacobian[3, i], jacobian[4, i] = a, b
-    jacobian[5, i] = a * pose[9] + b * pose[10] + c * pose[11]
-
-
-@inline
-def _image_pull(frame: tuple, point: tuple, nx: float, ny: float) -> tuple[float, float, float]:
-    """The gradient of a point's image position along (nx, ny)."""
-    nearness = f32(1) / max(point[2], f32(0.05))
-    a, b = frame[FX] * nx * nearness, frame[FY] * ny * nearness
-    return a, b, -(a * point[0] + b * point[1]) * nearness
-
-
 @fast
 def add_lines(
     c: Constraints,
@@ -78,7 +61,7 @@ def add_lines(
         nx, ny = nx * scale, ny * scale
         lines[0, j], lines[1, j] = project(frame, *point)
         lines[2, j], lines[3, j], weight[j] = nx, ny, share * edges[STRENGTH, i]
-        _set_jacobian(jacobian, j, pose, point, _image_pull(frame, point, nx / step, ny / step))
+        set_jacobian(jacobian, j, pose, point, image_pull(frame, point, nx / step, ny / step))
 
 
 @fast
@@ -167,7 +150,7 @@ def add_depths(
             (measured / z - 1) * (nx * x + ny * y + nz * z) / spread if near else 0
         )
         c.weight[start + k] = share * near
-        _set_jacobian(c.jacobian, start + k, pose, point, (nx / spread, ny / spread, nz / spread))
+        set_jacobian(c.jacobian, start + k, pose, point, (nx / spread, ny / spread, nz / spread))
 
 
 @fast
@@ -181,5 +164,5 @@ def add_matches(
         for axis in range(2):
             i = start + 2 * k + axis
             c.wanted[i], c.weight[i] = (matches[k, 3 + axis] - pixel[axis]) / spread, matches[k, 5]
-            pull = _image_pull(frame, point, f32(1 - axis) / spread, f32(axis) / spread)
-            _set_jacobian(c.jacobian, i, pose, point, pull)
+            pull = image_pull(frame, point, f32(1 - axis) / spread, f32(axis) / spread)
+            set_jacobian(c.jacobian, i, pose, point, pull)

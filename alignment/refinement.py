@@ -13,8 +13,8 @@ from .constraints import Constraints, add_depths, add_lines, add_matches, match_
 from .evidence import FX, HIDDEN, Evidence, frame_of, level_for, numbers_of
 from .least_squares import solve_weighted
 from .outlines import N_OUTLINE, N_SURFACE
+from .steps import move
 
-_LEAST_DISTANCE = 1.05  # radii
 _SHORTEST_STEP, _LONGEST_STEP = 0.8, 1.6  # pixels between a line's samples, at the level read
 
 
@@ -147,7 +147,7 @@ def _refine_all(
                 progress = f32(iteration / max(iterations - 1, 1))
                 _reweigh(c, n_lines, n, motion, reach + progress * (last_reach - reach), work)
                 solve_weighted(c.jacobian, c.wanted, work[1, :n], prior, motion)
-            _move(matrix, motion)
+            move(matrix, motion)
 
 
 @fast
@@ -164,20 +164,3 @@ def _reweigh(
     match_lines(c, n_lines, predicted, reach, trust)
     for i in range(n_lines, n):
         trust[i] = c.weight[i] / (f32(1) + ((c.wanted[i] - predicted[i]) / f32(_OUTLIER)) ** 2) ** 2
-
-
-@fast
-def _move(matrix: np.ndarray, motion: np.ndarray) -> None:
-    # Cayley's rotation agrees with the exponential to second order.
-    x, y, z = motion[0] / 2, motion[1] / 2, motion[2] / 2
-    scale = 2 / (1 + x * x + y * y + z * z)
-    for k in range(3):
-        a, b, c = matrix[0, k], matrix[1, k], matrix[2, k]
-        u, v, w = y * c - z * b, z * a - x * c, x * b - y * a
-        matrix[0, k] = a + scale * (u + y * w - z * v)
-        matrix[1, k] = b + scale * (v + z * u - x * w)
-        matrix[2, k] = c + scale * (w + x * v - y * u)
-    farther = max(1 + min(max(motion[5], -0.3), 0.3), _LEAST_DISTANCE / matrix[2, 3])
-    matrix[0, 3] = matrix[0, 3] * farther + motion[3]
-    matrix[1, 3] = matrix[1, 3] * farther + motion[4]
-    matrix[2, 3] *= farther

@@ -105,6 +105,11 @@ class Lens:
         """For the window whose first pixel is (left, top). It may reach outside the frame."""
         return replace(self, width=width, height=height, cx=self.cx - left, cy=self.cy - top)
 
+    def zoomed(self, factor: float, center: Any) -> "Lens":
+        """With focal lengths `factor` times as long, and the axis through the pixel `center`."""
+        cx, cy = map(float, center)
+        return replace(self, fx=self.fx * factor, fy=self.fy * factor, cx=cx, cy=cy)
+
     def _radial(self, squared: np.ndarray) -> np.ndarray:
         k1, k2, _, _, k3, k4, k5, k6 = self._padded[:8]
         above = 1 + squared * (k1 + squared * (k2 + squared * k3))

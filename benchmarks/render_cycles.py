@@ -24,7 +24,6 @@ from common import (
 )
 
 from eigenpose.core.workers import run_tasks
-from eigenpose.render.cycles import CyclesEngine
 from eigenpose.render.engine import Shots
 from eigenpose.render.pipeline import Renderer
 from eigenpose.scenes import make_scene
@@ -54,7 +53,7 @@ def error(renderer, index):
     view, light = divmod(index, len(scene.lighting))
     pose = scene.camera_from_object[view : view + 1]
     lights = scene.lighting.in_object_frame(pose[:, :3, :3])[:, light : light + 1]
-    converged = renderer.engine(CyclesEngine).shoot(Shots(scene.lens, pose, lights, CONVERGED))
+    converged = renderer.engine().shoot(Shots(scene.lens, pose, lights, CONVERGED))
     return renderer(slice(view, view + 1))["images"][0, light], converged.images[0, 0, ..., 0]
 
 

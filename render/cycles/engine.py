@@ -92,7 +92,7 @@ def _learn_version(helper: BlenderProcess) -> None:
 class CyclesEngine:
     """Blender's path tracer. Each image is a frame of its own, so none depends on another."""
 
-    drawing_version = 1
+    drawing_version = 2
 
     def __init__(self, scene: Scene) -> None:
         _check(scene)

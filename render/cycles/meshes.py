@@ -21,6 +21,12 @@ def add_object(data: Any) -> Any:
     return thing
 
 
+def add_camera() -> Any:
+    camera = add_object(bpy.data.cameras.new("camera"))
+    camera.parent = add_object(None)
+    return camera
+
+
 def painted_mesh(surface: Surface) -> tuple[Any, list[tuple[Any, Texture | None]]]:
     """The mesh with flat faces, and an empty material for each texture that it uses."""
     mesh = _triangles(surface.vertices, surface.faces)

@@ -38,6 +38,16 @@ def configure(scene: Any, frame_file: Path, device: str, threads: int) -> None:
         cycles.device = "GPU"
 
 
+def set_samples(scene: Any, samples: int, centered: bool) -> None:
+    """They are spread over each pixel's square, or all `centered` in it."""
+    cycles, kind = scene.cycles, "GAUSSIAN" if centered else "BOX"  # a box has only one width
+    if (cycles.samples, cycles.pixel_filter_type) != (samples, kind):
+        cycles.samples, cycles.pixel_filter_type, cycles.filter_width = samples, kind, 0
+        # One such sample leaves nothing to chance, and a single sequence stays in the cache.
+        cycles.scrambling_distance = 0 if centered and samples == 1 else 1
+        scene.update_tag()
+
+
 def set_bounces(scene: Any, bounces: int, through_glass: bool = False) -> None:
     """Glass would be black without bounces, so passing `through_glass` does not count as one."""
     cycles, passes = scene.cycles, _GLASS_SURFACES * through_glass
@@ -55,7 +65,7 @@ def expose(scene: Any, window: Window) -> np.ndarray:
     data = file.read_bytes()[-4 * height * (2 + 4 * width) :]
     file.unlink()
     rows = np.frombuffer(data, "<f4").reshape(height, -1)[:, 2:]
-    return rows.reshape(height, 4, width).transpose(0, 2, 1)[..., ::-1].copy()
+    return np.stack(np.split(rows, 4, axis=1)[::-1], axis=2)
 
 
 def _use_gpu(device: str) -> None:

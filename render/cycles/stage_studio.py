@@ -9,8 +9,8 @@ import numpy as np
 from ...core import Lens
 from ...scenes.blender.api import bpy
 from ..reflectance import DIELECTRIC_F0, N_COSINES, N_ROUGHNESSES, lobes
-from .camera import aim, frame_window
-from .meshes import add_object, base_color, float_image, painted_mesh, shading_normal
+from .camera import aim, whole_frame
+from .meshes import add_camera, add_object, base_color, float_image, painted_mesh, shading_normal
 from .nodes import Graph, Number
 from .settings import configure, expose, set_bounces
 from .staged import Part, StageSetup
@@ -30,7 +30,7 @@ class StageStudio:
         self._scene.cycles.debug_use_spatial_splits = False
         self._scene.cycles.sample_clamp_indirect = _BRIGHTEST_BOUNCE
         self._scene.cycles.blur_glossy = 1  # widens highlights after a rough bounce, likewise
-        self._scene.camera = add_object(bpy.data.cameras.new("camera"))
+        self._scene.camera = add_camera()
         self._scene.world = bpy.data.worlds.new("environment")
         self._albedos = float_image(np.dstack([*lobes()[:2], lobes().fixed])[::-1])
         self._meshes: dict[int, Any] = {}
@@ -51,7 +51,7 @@ class StageStudio:
         set_bounces(scene, self._bounces, through_glass=any(each.glass for each in setup.instances))
         lens = lens.cropped(-_MARGIN, -_MARGIN, *np.add(lens.shape[::-1], 2 * _MARGIN).tolist())
         for pose in camera_from_stage:
-            window = frame_window(lens, pose, None)
+            window = whole_frame(lens)
             aim(scene, lens, window, pose, np.eye(4))
             scene.camera.data.clip_start, scene.camera.data.clip_end = _CLIP
             images.append(expose(scene, window)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN, :3].clip(0))

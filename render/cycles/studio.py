@@ -12,16 +12,18 @@ from ...core import Lens
 from ...core.color import LUMINANCE
 from ...scenes.blender.api import bpy
 from ...scenes.blender.native import NativeScene
-from .camera import Window, aim, frame_window
+from .camera import Window, aim
 from .cook_torrance import cook_torrance_mesh, tell_light
 from .engine import Setup
-from .meshes import add_object
+from .meshes import add_camera, add_object
 from .nodes import Graph, Number
-from .settings import configure, expose, set_bounces
+from .sampling import SHARED_SAMPLES, SharedSides, WholePixels
+from .settings import configure, expose, set_bounces, set_samples
 
 _SHADOW_SETBACK = 1e-4  # radii
 _NUMBERS = count()  # Blender is slow to find a free name among thousands of objects
 _FAR_OFF = 100  # radii from the origin, past which float32 positions start to show
+_Plan = SharedSides | WholePixels
 
 
 def blender_version() -> str:
@@ -50,7 +52,7 @@ class Studio:
         self._setup, self._scene = setup, bpy.context.scene
         self._file = Path(tempfile.gettempdir(), "frame.exr")
         configure(self._scene, self._file, setup.device, setup.threads)
-        self._scene.camera = add_object(bpy.data.cameras.new("camera"))
+        self._scene.camera = add_camera()
         self._sun = add_object(bpy.data.lights.new("sun", "SUN"))
         self._sun.data.angle = 0
         self._sun.data.energy = np.pi  # a white matt surface that faces it then shows as 1
@@ -129,25 +131,27 @@ class Studio:
         self, lens: Lens, camera_from_unit: np.ndarray, lights: np.ndarray, samples: int
     ) -> list[tuple[Window, np.ndarray, np.ndarray]]:
         """For each pose and its lights (n_at_once, 3): a window, its pixels and its mask."""
-        if self._scene.cycles.samples != samples:
-            self._scene.cycles.samples = samples
-            self._scene.update_tag()
-        windows = [frame_window(lens, pose, self._points) for pose in camera_from_unit]
-        shots = list(zip(windows, camera_from_unit, lights, strict=True))
+        # A file's own materials may be noisy, or may look at the camera's axes.
+        shared = self._shaded is not None and samples in SHARED_SAMPLES
+        set_samples(self._scene, 1 if shared else samples, shared)
+        poses, pose_of = np.unique(camera_from_unit, axis=0, return_inverse=True)
+        plans = [(SharedSides if shared else WholePixels)(lens, p, self._points) for p in poses]
+        shots = [(plans[n], each) for n, each in zip(pose_of.ravel(), lights, strict=True)]
         glows = self._shaded is None or self._setup.ambient > 0
-        frames = [self._under_lights(lens, *shot, glows) for shot in shots]
+        frames = [self._under_lights(*shot, glows) for shot in shots]
         if self._switches and self._setup.bounces:
             # Indirect light is a pass of its own: the highlight must not weigh on the bounce.
+            set_samples(self._scene, 2 if shared else samples, shared)
             self._show_indirect(True)
             for frame, shot in zip(frames, shots, strict=True):
-                frame[..., :3] += self._under_lights(lens, *shot, False)[..., :3]
+                frame[..., :3] += self._under_lights(*shot, False)[..., :3]
             self._show_indirect(False)
         patches = []
-        for window, frame in zip(windows, frames, strict=True):
+        for window, frame in zip((plan.window for plan, _ in shots), frames, strict=True):
             frame = frame[: lens.height - window[0].start, : lens.width - window[1].start]
-            image = np.maximum(frame[..., :3], 0)
+            image = np.maximum(frame, 0)[..., :3]
             if not self._setup.color:
-                image = (image * LUMINANCE).sum(axis=2, keepdims=True)
+                image = sum(weight * image[..., k, None] for k, weight in enumerate(LUMINANCE))
             patches.append((window, image, frame[..., 3].clip(0, 1)))
         return patches
 
@@ -156,25 +160,26 @@ class Studio:
             switch.default_value = shown
         set_bounces(self._scene, self._setup.bounces * shown)
 
-    def _under_lights(
-        self, lens: Lens, window: Window, pose: np.ndarray, lights: np.ndarray, glows: bool
-    ) -> np.ndarray:
+    def _under_lights(self, plan: _Plan, lights: np.ndarray, glows: bool) -> np.ndarray:
         """One frame a light: given several, Cycles would pick one at random for each sample."""
-        total, *others = (self._frame(lens, window, pose, light) for light in lights)
+        total, *others = (self._under_light(plan, light) for light in lights)
         for frame in others:
             total[..., :3] += frame[..., :3]
         if others and glows:  # what shines without the sun was counted in every frame
             self._sun.data.energy = 0
-            total[..., :3] -= len(others) * self._frame(lens, window, pose, lights[0])[..., :3]
+            total[..., :3] -= len(others) * self._under_light(plan, lights[0])[..., :3]
             self._sun.data.energy = np.pi
         return total
 
-    def _frame(self, lens: Lens, window: Window, pose: np.ndarray, light: np.ndarray) -> np.ndarray:
-        """Linear RGBA (y, x, 4) of one window under one light."""
+    def _under_light(self, plan: _Plan, light: np.ndarray) -> np.ndarray:
+        """Linear RGBA (y, x, 4) of the plan's window."""
         direction = self._world_from_unit[:3, :3] @ light
         self._sun.matrix_world = _z_towards(direction / np.linalg.norm(direction)).T.tolist()
         self._shadows.location = -_SHADOW_SETBACK * direction
         if self._shaded:
             tell_light(self._shaded, light)
-        aim(self._scene, lens, window, pose, self._world_from_unit)
-        return expose(self._scene, window)
+        traced = []
+        for frame in plan.frames:
+            aim(self._scene, *frame, self._world_from_unit)
+            traced.append(expose(self._scene, frame.window))
+        return plan.pixels(traced)

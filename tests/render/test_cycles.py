@@ -16,6 +16,7 @@ from PIL import Image
 
 from eigenpose.render import render_dataset
 from eigenpose.render.cycles import CyclesEngine
+from eigenpose.render.direct import DirectEngine
 from eigenpose.render.engine import Shots
 from eigenpose.scenes import (
     EigenposeError,
@@ -291,3 +292,36 @@ def test_a_dask_worker_renders_the_same_images(tmp_path):
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
         remote = render_dataset(scene, tmp_path / "a.zarr", scheduler=cluster.scheduler_address)
     assert np.array_equal(remote.read("images"), render_dataset(scene).read("images"))
+
+
+def side_means(scene):
+    """Image and mask as the means over the middles of each pixel's sides, traced by `direct`."""
+    engine, lens = DirectEngine(scene), scene.lens
+    sides = [
+        engine.shoot(replace(shots(scene), lens=lens.cropped(x, y, *lens.shape[::-1]), samples=1))
+        for x, y in ((-0.5, 0), (0.5, 0), (0, -0.5), (0, 0.5))
+    ]
+    return [np.mean(each, axis=0) for each in zip(*sides, strict=True)]
+
+
+@needs_bpy
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"orthographic": True, "offset": 0.8, "distance": "5:9"},
+        {"intrinsics": (330, 190, 40, 24), "distance": 9},
+        {"intrinsics": (25, 25, 32, 24), "distance": "1.2:2", "offset": 0.8},
+        {"distance": 300},
+    ],
+    ids=str,
+)
+def test_four_samples_lie_on_the_middles_of_a_pixels_sides(options):
+    rod = trimesh.creation.box([6, 1, 0.6])  # which is framed by every slant in turn
+    model = Model(np.array(rod.vertices), np.array(rod.faces))
+    scene = make_scene(model, views="random:24", size="72x48", **options)
+    engine = CyclesEngine(scene)
+    frames = engine.shoot(shots(scene))
+    engine.close()
+    for ours, expected in zip(frames, side_means(scene), strict=True):
+        assert (np.abs(ours - expected) > 0.01).sum() < 0.003 * np.count_nonzero(expected)

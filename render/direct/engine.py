@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import numba
 import numpy as np
 
-from ...core import Lens, Rigid
+from ...core import Lens
 from ...scenes import Scene
 from ...scenes.surface import prepare_surface
 from ..engine import Frames, Geometry, Shots
 from . import raster
 from .kernels import empty_points
 from .mesh import Mesh, pack_mesh
-from .points import collect_samples, describe_points, make_grey, place_points, store_geometry
+from .points import add_geometry, collect_samples, describe_points, make_grey, place_points
 from .rays import Tracer
 from .shading import add_cover, add_light, reflect
 from .shadows import GRID_SIZE, cast_shadows
@@ -21,6 +21,7 @@ from .textures import blur_level
 
 _BAND_SAMPLES = 300_000  # traced at once: bounds the memory for any image size and sample count
 _LEAST_SCAN_DEPTH = 1.01  # radii: a nearer model may reach behind the camera
+_AXES, _NEXT, _LAST = np.eye(3), np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 class _Scratch:
@@ -44,9 +45,11 @@ _Band = tuple[int, np.ndarray, _Scratch, int]
 
 def light_frames(directions: np.ndarray) -> np.ndarray:
     """Orthonormal frames (..., 9): three axes, of which the last are the directions."""
-    across = np.cross(directions, np.eye(3)[np.abs(directions).argmin(axis=-1)])
-    across /= np.linalg.norm(across, axis=-1, keepdims=True)
-    return np.concatenate([across, np.cross(directions, across), directions], -1).astype(np.float32)
+    axis = _AXES[np.abs(directions).argmin(axis=-1)]
+    across = directions[..., _NEXT] * axis[..., _LAST] - directions[..., _LAST] * axis[..., _NEXT]
+    up = directions * (directions * axis).sum(axis=-1, keepdims=True) - axis  # direction x across
+    length = np.sqrt((across * across).sum(axis=-1, keepdims=True))
+    return np.concatenate([across / length, up / length, directions], -1, dtype=np.float32)
 
 
 class DirectEngine:
@@ -73,16 +76,11 @@ class DirectEngine:
         images = np.zeros((n_views, n_images, height * width, self._channels), np.float32)
         mask = np.zeros((n_views, height * width), np.float32)
         frames, weight = light_frames(shots.lights), 1 / shots.samples
-        roughness, f0 = float(self._material.roughness), float(self._material.f0)
-        geometry = self._mesh[:4]
         for n, view, s, count in self._trace(shots.lens, shots.camera_from_object, shots.samples):
             add_cover(s.points, s.pixels[:count], weight, self._ambient, mask[n], images[n])
-            shadow_memory = s.placed, s.chosen, s.lit, s.starts, s.numbers, s.places, s.lowest
             for image, lights in zip(images[n], frames[n], strict=True):
                 for frame in lights:
-                    reflect(s.points, count, view, frame, roughness, f0)
-                    n_lit = cast_shadows(*geometry, frame, s.points, count, *shadow_memory)
-                    add_light(s.points, s.pixels, s.lit[:n_lit], weight, image)
+                    self._add_light(view, s, count, frame, weight, image)
         mask /= shots.samples
         return Frames(
             images.reshape(n_views, n_images, height, width, -1), mask.reshape(-1, height, width)
@@ -97,32 +95,67 @@ class DirectEngine:
         middles = (camera_from_object[:, 2, :3] * self._center).sum(1) + camera_from_object[:, 2, 3]
         for n, view, s, count in self._trace(lens, camera_from_object, 1):
             place = float(middles[n]), float(self._radius)
-            store_geometry(s.points, s.pixels[:count], view, *place, depth[n], normals[n], color[n])
+            flat = depth[n], normals[n].ravel(), color[n].ravel()
+            add_geometry(s.points, s.pixels[:count], view, 1.0, *place, False, *flat)
         frame = len(depth), lens.height, lens.width
         return Geometry(depth.reshape(frame), normals.reshape(*frame, 3), color.reshape(*frame, -1))
 
-    def _views(self, lens: Lens, poses: Rigid, samples: int) -> np.ndarray:
-        """The rows that `raster.py` describes, for poses of the unit sphere."""
-        rotation, shift = poses.rotation, poses.translation
-        nearness = np.zeros(len(shift)) if lens.orthographic else 1 / shift[:, 2]
-        zoom = np.full(len(shift), self._radius) if lens.orthographic else nearness
-        eye = -np.column_stack([shift[:, :2] * nearness[:, None], np.ones(len(shift))])
-        views = np.empty((len(shift), raster.VIEW_SIZE), np.float32)
-        views[:, :9] = rotation.reshape(-1, 9)
-        views[:, raster.SHIFT_X], views[:, raster.SHIFT_Y] = shift[:, :2].T
-        views[:, raster.NEARNESS] = views[:, raster.EYE + 3] = nearness
-        views[:, raster.SCALE_X], views[:, raster.SCALE_Y] = (
-            lens.fx * zoom,
-            lens.fy * zoom * samples,
-        )
-        views[:, raster.CENTER_X], views[:, raster.CENTER_Y] = (
-            lens.cx,
-            (lens.cy + 0.5) * samples - 0.5,
-        )
-        views[:, raster.DEPTH_SCALE] = raster.DEPTH_STEPS * (1 - nearness)
-        views[:, raster.EYE : raster.EYE + 3] = np.einsum("nij,ni->nj", rotation, eye)
-        views[:, raster.BLUR] = blur_level(lens, zoom, samples)
-        return views
+    def layers(
+        self,
+        lens: Lens,
+        camera_from_object: np.ndarray,
+        samples: int,
+        light: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Planes (layer, y, x) of one view: means over each pixel, where the background is zero.
+
+        They are the cover, the unit normal in the camera's frame (3), the relief (z beyond the
+        model's centre, in radii) and the base colour (1 or 3). With a `light`, a unit direction
+        in the object's frame, they end with the image (1 or 3) that `shoot` gives under it.
+        """
+        n_pixels, channels, weight = lens.height * lens.width, self._channels, 1 / samples
+        frame = None if light is None else light_frames(light)
+        planes = np.zeros((5 + channels * (1 if frame is None else 2), n_pixels), np.float32)
+        images = np.zeros((int(frame is not None), n_pixels, channels), np.float32)
+        flat = planes[4], planes[1:4].ravel(), planes[5 : 5 + channels].ravel()
+        for _, view, s, count in self._trace(lens, camera_from_object[None], samples):
+            add_cover(s.points, s.pixels[:count], weight, self._ambient, planes[0], images)
+            add_geometry(s.points, s.pixels[:count], view, weight, 0.0, 1.0, True, *flat)
+            if frame is not None:
+                self._add_light(view, s, count, frame, weight, images[0])
+        planes[0] /= samples
+        if frame is not None:
+            planes[-channels:] = images[0].T
+        return planes.reshape(-1, *lens.shape)
+
+    def _add_light(
+        self,
+        view: np.ndarray,
+        s: _Scratch,
+        count: int,
+        frame: np.ndarray,
+        weight: float,
+        image: np.ndarray,
+    ) -> None:
+        """Add to `image` what the scratch's points show of the light along `frame`'s last axis."""
+        material = float(self._material.roughness), float(self._material.f0)
+        reflect(s.points, count, view, frame, *material)
+        memory = s.placed, s.chosen, s.lit, s.starts, s.numbers, s.places, s.lowest
+        n_lit = cast_shadows(*self._mesh[:4], frame, s.points, count, *memory)
+        add_light(s.points, s.pixels, s.lit[:n_lit], weight, image)
+
+    def _view(self, lens: Lens, camera_from_unit: np.ndarray, samples: int) -> np.ndarray:
+        """The row that `raster.py` describes. Python's numbers are quicker here than arrays."""
+        (*right, x), (*down, y), (*forward, z), _ = camera_from_unit.tolist()
+        nearness = 0.0 if lens.orthographic else 1 / z
+        zoom = self._radius if lens.orthographic else nearness
+        axes = zip(right, down, forward, strict=True)
+        eye = [-(a * x * nearness + b * y * nearness + c) for a, b, c in axes]
+        scales = lens.fx * zoom, lens.fy * zoom * samples
+        center = lens.cx, (lens.cy + 0.5) * samples - 0.5
+        projection = x, y, nearness, *scales, *center, raster.DEPTH_STEPS * (1 - nearness)
+        blur = blur_level(lens, zoom, samples)
+        return np.array([*right, *down, *forward, *projection, *eye, nearness, blur], np.float32)
 
     def _trace(self, lens: Lens, poses: np.ndarray, samples: int) -> Iterator[_Band]:
         """For each band of each view: its index and row, and the scratch that has its points."""
@@ -135,27 +168,27 @@ class DirectEngine:
         if scratch is None or scratch.size < size:
             scratch = self._threads.scratch = _Scratch(mesh, size)
         rows = min(size // (stride * samples), lens.height)
-        rotation = poses[:, :3, :3]
-        shift = (rotation @ self._center + poses[:, :3, 3]) / self._radius
-        centered = Rigid(rotation, shift)
-        plain = (shift[:, 2] >= _LEAST_SCAN_DEPTH) & (not lens.distortion)
+        centered = poses.astype(float)  # of the unit sphere
+        centered[:, :3, 3] = (poses[:, :3, :3] @ self._center + poses[:, :3, 3]) / self._radius
+        plain = (centered[:, 2, 3] >= _LEAST_SCAN_DEPTH) & (not lens.distortion)
         for chosen, trace in ((plain, self._scan), (~plain, self._cast)):
-            numbers = np.flatnonzero(chosen)
+            (numbers,) = chosen.nonzero()
             if not len(numbers):
                 continue
-            for n, view, count in trace(lens, centered[chosen], samples, rows, scratch):
+            for n, view, count in trace(lens, centered[numbers], samples, rows, scratch):
                 if mesh.textures.texels.shape[1] > self._channels:
                     make_grey(scratch.points, count)
                 if count:
                     yield numbers[n], view, scratch, count
 
     def _scan(
-        self, lens: Lens, poses: Rigid, samples: int, rows: int, s: _Scratch
+        self, lens: Lens, poses: np.ndarray, samples: int, rows: int, s: _Scratch
     ) -> Iterator[tuple[int, np.ndarray, int]]:
         """Fill the scratch with each band's points, by scan lines."""
         mesh, stride = self._mesh, lens.width + raster.PADDING
-        offsets = np.tile(raster.sample_offsets(samples), rows + raster.LANES)
-        for n, view in enumerate(self._views(lens, poses, samples)):
+        offsets = raster.line_offsets(samples, rows)
+        for n, pose in enumerate(poses):
+            view = self._view(lens, pose, samples)
             for row in range(0, lens.height, rows):
                 first, n_lines = row * samples, min(rows, lens.height - row) * samples
                 keys = s.keys[: n_lines * stride].reshape(n_lines, -1)
@@ -171,10 +204,10 @@ class DirectEngine:
                 yield n, view, count
 
     def _cast(
-        self, lens: Lens, poses: Rigid, samples: int, rows: int, s: _Scratch
+        self, lens: Lens, poses: np.ndarray, samples: int, rows: int, s: _Scratch
     ) -> Iterator[tuple[int, np.ndarray, int]]:
         """As `_scan`, for a lens that distorts or a model that may reach behind the camera."""
-        camera_from_unit = poses.as_matrix()
+        camera_from_unit = poses.copy()
         camera_from_unit[:, :3] *= self._radius
         for row in range(0, lens.height, rows):
             band = lens.cropped(0, row, lens.width, min(rows, lens.height - row))

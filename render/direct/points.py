@@ -160,25 +160,33 @@ def make_grey(points: np.ndarray, count: int) -> None:
 
 
 @fast
-def store_geometry(
+def add_geometry(
     points: np.ndarray,
     pixels: np.ndarray,
     view: np.ndarray,
+    weight: float,
     center_depth: float,
     radius: float,
+    planar: bool,
     depth: np.ndarray,
     normals: np.ndarray,
     color: np.ndarray,
 ) -> None:
-    """Write each point's depth, camera-frame normal and colour to its pixel."""
+    """Add each point's depth, camera-frame normal and colour to its pixel, times `weight`.
+
+    The arrays are flat. Each holds a pixel's values together, or is `planar`: one image a value.
+    """
+    share, channels, step = f32(weight), len(color) // len(depth), len(depth) if planar else 1
     for point in range(len(pixels)):
-        i, pixel = slot(point), pixels[point]
+        i, pixel = slot(point), np.int64(pixels[point])
         x, y, z = load3(points, i + POSITION)
-        depth[pixel] = center_depth + radius * (view[6] * x + view[7] * y + view[8] * z)
+        relief = view[6] * x + view[7] * y + view[8] * z
+        depth[at(pixel)] += weight * (center_depth + radius * relief)
         x, y, z = load3(points, i + NORMAL)
-        per_length = f32(1) / np.sqrt(x * x + y * y + z * z + f32(1e-20))
+        per_length = share / np.sqrt(x * x + y * y + z * z + f32(1e-20))
         for k in range(3):
             turned = view[3 * k] * x + view[3 * k + 1] * y + view[3 * k + 2] * z
-            normals[pixel, k] = turned * per_length
-        for k in range(color.shape[1]):
-            color[pixel, k] = points[at(i + COLOR + k * BLOCK)]
+            normals[at((pixel if planar else 3 * pixel) + k * step)] += turned * per_length
+        for k in range(channels):
+            value = points[at(i + COLOR + k * BLOCK)]
+            color[at((pixel if planar else channels * pixel) + k * step)] += share * value

@@ -5,7 +5,7 @@ A sample's key is its depth in the high bits and its face in the low bits, so th
 minimum and the order of the faces cannot matter.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from math import gcd
 
 import numpy as np
@@ -46,6 +46,12 @@ def sample_offsets(samples: int) -> np.ndarray:
         if gcd(stride, modulus) == 1
     ]
     return ((max(lattices, key=spacing) + 0.5) / samples - 0.5).astype(np.float32)
+
+
+@lru_cache(maxsize=256)
+def line_offsets(samples: int, rows: int) -> np.ndarray:
+    """The shifts of all the scan lines of a band, and of enough more to fill the last lanes."""
+    return np.tile(sample_offsets(samples), rows + LANES)
 
 
 @inline

@@ -1,6 +1,7 @@
 """Textures as pyramids of linear texels, and their bilinear look-up."""
 
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +20,10 @@ class Textures(NamedTuple):
     levels: np.ndarray  # (n_textures * N_LEVELS, 6): first texel, width, height, wraps, sharp
 
 
-def blur_level(lens: Lens, zoom: Any, samples: int) -> Any:
+def blur_level(lens: Lens, zoom: float, samples: int) -> float:
     """log2 of the length that a texel may span, where unit length spans `zoom` at z = 1."""
-    spacing = 1 / (max(lens.fx, lens.fy) * zoom * np.sqrt(samples))
-    return np.log2(TEXEL_PER_SAMPLE * spacing)
+    spacing = 1 / (max(lens.fx, lens.fy) * zoom * math.sqrt(samples))
+    return math.log2(TEXEL_PER_SAMPLE * spacing)
 
 
 def texture_detail(texel: np.ndarray, to_second: np.ndarray, to_third: np.ndarray) -> np.ndarray:

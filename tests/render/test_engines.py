@@ -295,3 +295,24 @@ def test_vertices_that_no_face_uses_change_nothing():
     stray = replace(model, vertices=np.vstack([model.vertices, [[1e6, -1e6, 0], [40, -25, 40]]]))
     a, b = (render_dataset(make_scene(m, views="ring:2@0", size=32)) for m in (model, stray))
     assert np.array_equal(a.read("images"), b.read("images")) and a.read("images").any()
+
+
+@pytest.mark.parametrize("options", [{}, dict(color=True, ambient=0.2, orthographic=True)])
+def test_layers_are_the_means_of_a_finer_geometry_and_end_with_the_image(options):
+    scene = make_scene("sample:mug", views="random:1", size="40x30", **options)
+    engine, poses, light = DirectEngine(scene), scene.camera_from_object, np.array([0.6, 0, 0.8])
+    layers = engine.layers(scene.lens, poses[0], 64, light)
+    image, mask = engine.shoot(Shots(scene.lens, poses, light[None, None, None], 64))
+    depth, normals, color = (
+        each[0] for each in engine.geometry(scene.lens.resized(640, 480), poses)
+    )
+    middle = poses[0, 2] @ (*scene.model.center, 1)
+    relief = np.where(depth > 0, depth - middle, 0) / scene.model.radius
+    means = np.dstack([depth > 0, normals, relief, color]).reshape(30, 16, 40, 16, -1).mean((1, 3))
+    n = means.shape[2]
+    assert (
+        np.abs(layers[:n] - means.transpose(2, 0, 1)).max() < 0.1 < np.abs(layers).max((1, 2)).min()
+    )
+    assert np.array_equal(layers[0], mask[0])
+    assert np.array_equal(layers[n:], image[0, 0].transpose(2, 0, 1))
+    assert np.array_equal(engine.layers(scene.lens, poses[0], 64), layers[:n])

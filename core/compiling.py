@@ -75,6 +75,8 @@ def _cached(**options: Any) -> Decorator:
 # no crack. `fast` lets LLVM reorder and fuse, for shading.
 exact = _cached()
 fast = _cached(fastmath=True)
+# As `exact`, for a loop that makes no array. It counts no references, and compiles sooner.
+plain = _cached(_nrt=False)
 
 
 class _Helper(CPUDispatcher):
@@ -92,13 +94,22 @@ class _Helper(CPUDispatcher):
         return self._for_python(*args, **keywords)
 
 
-def inline(function: Callable[..., Any]) -> Any:
-    """For the small functions that loops call."""
+def _helper(function: Callable[..., Any], forceinline: bool) -> Any:
     bare: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    helper = njit(error_model="numpy", forceinline=True, **bare)(function)
+    helper = njit(error_model="numpy", forceinline=forceinline, **bare)(function)
     if isinstance(helper, CPUDispatcher):  # it is not where Numba is switched off
         helper.__class__ = _Helper
     return helper
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """For the small functions that loops call."""
+    return _helper(function, forceinline=True)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """For a larger one that is called from several places, and would be compiled at each."""
+    return _helper(function, forceinline=False)
 
 
 f32: Any = np.float32

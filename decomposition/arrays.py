@@ -12,13 +12,12 @@ from ..render.dataset import as_dataset
 from ..scenes import Grid, parse_grid
 from .harmonics.plans import HarmonicSettings
 from .healpix import nested_from_ring, ring_from_nested
-from .matrix import fits_in_memory
 from .normalize import Normalization
 from .options import FOLDS, BuildOptions, default_k
 from .shapes import numbers
 from .solvers.result import Decomposition
 from .solvers.steerable import steerable_guess
-from .solving import plans_for, solve, warn_if_unmet
+from .solving import plans_for, read_matrix, solve, warn_if_unmet
 from .sources import ArraySource, DatasetSource
 
 
@@ -60,7 +59,8 @@ def decompose(
 def _solve_dataset(dataset: Dataset, options: BuildOptions) -> Decomposition:
     source = DatasetSource([dataset], Normalization("none", dataset.frame_shape, dataset.color))
     plans = plans_for(options, [(dataset.name, dataset.grid, dataset.light_grid, dataset.n_lights)])
-    return solve(source, options, plans, options.rule(default_k(len(dataset))))[0]
+    rule = options.rule(default_k(len(dataset)))
+    return solve(read_matrix(source, options, plans), options.method, plans, rule)
 
 
 def solve_array(
@@ -86,9 +86,6 @@ def solve_array(
     guess = None
     if options.method == "auto" and grid and grid.kind == "so3" and len(sides) == 2:
         guess = steerable_guess(by_view, grid.n_rolls, rule, options.center)
-    # The sketch needs a pass of its own over the images, which can as well make a compact copy.
-    in_place = guess is not None and by_view.dtype == np.float32 and by_view.flags.carray
-    source = ArraySource(by_view, in_place)
-    if guess and not fits_in_memory(source):
-        guess = None
-    return replace(solve(source, options, plans, rule, guess=guess)[0], image_shape=shape)
+    source = ArraySource(by_view, in_place=guess is not None)
+    result = solve(read_matrix(source, options, plans), options.method, plans, rule, guess)
+    return replace(result, image_shape=shape)

@@ -1,24 +1,30 @@
 """From datasets to their eigenspace."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 
 from ..core import EigenposeError
+from ..core.workers import one_blas_thread, thread_count
 from ..render import Dataset
 from ..render.dataset import as_dataset
 from .discriminative import discriminative, pool_size
 from .eigenspace import Eigenspace
 from .folds import k_from_folds
 from .harmonics.plans import HarmonicSettings
+from .keyviews.keys import KeyViews
 from .matrix import NothingToDecompose
 from .normalize import Normalization
 from .options import FOLDS, BuildOptions, default_k
 from .solvers.rules import StoppingRule
-from .solving import plans_for, solve, warn_if_unmet
+from .solving import plans_for, read_matrix, solve, warn_if_unmet
 from .sources import DatasetSource
 
 DatasetLike = Dataset | str | Path
+_SMALL_VALUES = 2**25
 _UNSEEN_OBJECT = (
     "The object covers hardly a pixel of the images. The camera frames the whole model, so look "
     "for a stray part that lies far from the rest, and remove it."
@@ -56,20 +62,42 @@ def build_eigenspace(
     normalization = Normalization.for_datasets(normalize, opened, color)
     plans = plans_for(options, [(d.name, d.grid, d.light_grid, d.n_lights) for d in opened])
     try:
-        source = DatasetSource(opened, normalization)
-        result, framings = solve(source, options, plans, sought, scheduler)
+        matrix = read_matrix(DatasetSource(opened, normalization), options, plans, scheduler)
+        with _key_views(opened, color) as keys:
+            result = solve(matrix, method, plans, sought)
     except NothingToDecompose as error:
         cause = error if any(map(_shows_object, opened)) else _UNSEEN_OBJECT
         raise EigenposeError(f"{', '.join(item.name for item in opened)}: {cause}") from None
     if options.has_target:
         warn_if_unmet(rule, result.energy, method)
-    space = Eigenspace.from_decomposition(result, opened, normalization, framings)
+    space = Eigenspace.from_decomposition(result, opened, normalization, matrix.framings, keys)
+    del matrix
     if subspace == "discriminative":
         space = discriminative(space).truncated(min(rule.k or 1, space.k))
     if k == FOLDS:
         rule = replace(rule, k=k_from_folds(space))
         space = space.truncated(rule.count(space.singular_values**2) or space.k)
     return space
+
+
+@contextmanager
+def _key_views(datasets: Sequence[Dataset], color: bool) -> Iterator[list[KeyViews]]:
+    """A list that holds each dataset's key views once the block, which solves, has ended.
+
+    A small problem keeps the solver on one thread for half of its time, so another describes them.
+    """
+    keys: list[KeyViews] = []
+    n_values = sum(prod(dataset.arrays["images"].shape) for dataset in datasets)
+    beside = thread_count() > 1 and n_values <= _SMALL_VALUES
+    pending = (KeyViews.from_dataset(dataset, color, threads=not beside) for dataset in datasets)
+    if beside:
+        with one_blas_thread(), ThreadPoolExecutor(1) as pool:
+            described = pool.submit(keys.extend, pending)
+            yield keys
+            described.result()
+    else:
+        yield keys
+        keys.extend(pending)
 
 
 def as_datasets(given: DatasetLike | Sequence[DatasetLike]) -> list[Dataset]:

@@ -14,6 +14,7 @@ from ..core import EigenposeError, Rigid
 from ..core.notebook import summary_html
 from ..render import Dataset
 from . import archive
+from .keyviews.keys import KeyViews
 from .normalize import Normalization
 from .pictures import eigenimage_pictures
 from .queries import normalized_images
@@ -51,6 +52,7 @@ class Eigenspace:
         datasets: Sequence[Dataset],
         normalization: Normalization,
         framings: np.ndarray,
+        keys: Sequence[KeyViews],
     ) -> "Eigenspace":
         """`framings` (n_views, 4) are the placements and norms that normalising the views gave."""
         shares = np.split(framings, np.cumsum([dataset.n_views for dataset in datasets])[:-1])
@@ -64,10 +66,7 @@ class Eigenspace:
             decomposition.method,
             decomposition.centered,
             normalization,
-            tuple(
-                TrainingSet.from_dataset(*each, normalization.color)
-                for each in zip(datasets, shares, strict=True)
-            ),
+            tuple(map(TrainingSet.from_dataset, datasets, shares, keys)),
         )
 
     @property

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..core import EigenposeError
+from ..core.lanes import RUN, padded
 from ..core.workers import one_blas_thread, run_tasks
-from .blocks import Block, Tally, add_rows, load_block
+from .blocks import Block, Tally, add_runs, load_block
 from .sources import Piece, Source
 
 MEMORY_BYTES = 800 * 2**20  # the most that is held of the images, or of their harmonic images
-_BLOCK_VALUES = 2**23  # enough rows for BLAS to reach its full speed
+_BLOCK_VALUES = 2**23  # enough rows for the products to reach their full speed
 _LEAST_ROWS = 24  # even of large images, or handling the vectors would outweigh the products
 _LEAST_BLOCKS = 4  # so that a small matrix is shared among threads too
 
@@ -37,17 +38,11 @@ def in_parallel(
         yield from run_tasks(work, tasks, label=label, scheduler=scheduler)
 
 
-def fits_in_memory(source: Source) -> bool:
-    n_values = source.pieces()[-1].rows.stop * prod(source.image_shape)
-    return source.in_place or 4 * n_values <= MEMORY_BYTES
-
-
 class ImageMatrix:
     """A = sqrt(weights) (X - mean), where X has one image in each row.
 
     A is never formed. Its products go block by block, on threads or on a Dask `scheduler`.
-    `mean`, `pixel_energy` and `framings` are known after the first of them. Blocks that are
-    held also carry their sums over each `cell` of pixels.
+    `mean`, `pixel_energy` and `framings` are known after the first of them.
     """
 
     def __init__(
@@ -56,11 +51,10 @@ class ImageMatrix:
         *,
         center: bool,
         weights: np.ndarray | None = None,
-        cell: tuple[int, int] | None = None,
         scheduler: str | None = None,
         pieces: Sequence[Piece] | None = None,
     ) -> None:
-        self.source, self.center, self.cell, self.scheduler = source, center, cell, scheduler
+        self.source, self.center, self.scheduler = source, center, scheduler
         self.pieces = source.pieces() if pieces is None else pieces
         self.n_images, self.n_pixels = self.pieces[-1].rows.stop, prod(source.image_shape)
         self.weights = np.ones(self.n_images) if weights is None else weights
@@ -69,8 +63,10 @@ class ImageMatrix:
         self._is_sample = pieces is not None
         self._groups = self._group_pieces()
         self._blocks: list[Block] | None = None
-        if self._is_sample or (scheduler is None and fits_in_memory(source)):
-            self._blocks = list(self._read(_itself, "read", cell))
+        if self._is_sample or (scheduler is None and self._bytes <= MEMORY_BYTES):
+            self._blocks = list(self._read(_itself, "read"))
+        elif source.in_place:
+            self.survey()
 
     @property
     def _bytes(self) -> int:
@@ -78,7 +74,8 @@ class ImageMatrix:
 
     @property
     def held(self) -> bool:
-        return self._blocks is not None
+        """Whether its images are in memory, as blocks or as the source's own."""
+        return self._blocks is not None or self.source.in_place
 
     @property
     def energy(self) -> float:
@@ -94,16 +91,19 @@ class ImageMatrix:
             groups += [pieces[i : i + step] for i in range(0, len(pieces), step)]
         return groups
 
+    def survey(self) -> None:
+        """A pass that only finds the mean and the energy."""
+        for _ in self._read(_nothing, "read"):
+            pass
+
     def map(self, work: Callable[[Block], Result], label: str = "build") -> Iterator[Result]:
         """One pass: `work` on each block in turn."""
         if self._blocks is None:
-            return self._read(work, label, None)
+            return self._read(work, label)
         return in_parallel(work, self._blocks, label)
 
-    def _read(
-        self, work: Callable[[Block], Result], label: str, cell: tuple[int, int] | None
-    ) -> Iterator[Result]:
-        task = partial(_load_and_work, self.source, self.weights, cell, work)
+    def _read(self, work: Callable[[Block], Result], label: str) -> Iterator[Result]:
+        task = partial(_load_and_work, self.source, self.weights, work)
         moments, framings = np.zeros((2, self.n_pixels)), []
         for result, tally in in_parallel(task, self._groups, label, self.scheduler):
             moments += tally.moments
@@ -141,7 +141,6 @@ class ImageMatrix:
             self.source,
             center=self.center,
             weights=np.concatenate(weights),
-            cell=self.cell,
             scheduler=self.scheduler,
             pieces=pieces,
         )
@@ -150,26 +149,27 @@ class ImageMatrix:
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
         """A V, for V (n_pixels, p)."""
-        products = np.concatenate(list(self.map(partial(_times, vectors))))
-        return self._scaled(products - self.mean.astype(np.float32) @ vectors)
+        products = np.concatenate(list(self.map(partial(_times, padded(vectors)))))
+        shift = self.mean.astype(np.float32) @ vectors
+        return self._scaled(products[:, : len(shift)] - shift)
 
     def transposed_times(self, vectors: np.ndarray) -> np.ndarray:
         """A^T U, for U (n_images, p)."""
         scaled = self._scaled(vectors)
-        total = np.zeros((self.n_pixels, vectors.shape[1]), np.float32)
-        for pixels, product in self.map(partial(_transposed_times, scaled)):
-            add_rows(total, pixels, product)
+        total = self._zeros_by_run(wide := padded(scaled))
+        for runs, product in self.map(partial(_transposed_times, wide)):
+            add_runs(total, runs, product)
         return self._less_mean(total, scaled.sum(axis=0, dtype=float))
 
     def both_products(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A V and A^T A V, in one pass. On a stream it also estimates `image_energy`."""
         mean, measure = self.mean.astype(np.float32), not (self.held or self.image_energy.size)
-        work = partial(_both_products, vectors, mean @ vectors, mean if measure else None)
-        parts, distances, total = [], [], np.zeros(vectors.shape, np.float32)
-        for part, distance, pixels, product in self.map(work):
-            parts.append(part)
+        parts, distances, total = [], [], self._zeros_by_run(wide := padded(vectors))
+        work = partial(_both_products, wide, mean @ wide, mean if measure else None)
+        for part, distance, runs, product in self.map(work):
+            parts.append(part[:, : vectors.shape[1]])
             distances.append(distance)
-            add_rows(total, pixels, product)
+            add_runs(total, runs, product)
         if measure:
             self.image_energy = np.concatenate(distances) + mean @ mean
         products = np.concatenate(parts)
@@ -178,10 +178,14 @@ class ImageMatrix:
             products -= sums / self.weights.sum()
         return self._scaled(products), self._less_mean(total, sums)
 
+    def _zeros_by_run(self, vectors: np.ndarray) -> np.ndarray:
+        return np.zeros((-(-self.n_pixels // RUN), RUN, vectors.shape[1]), np.float32)
+
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
         return rows * np.sqrt(self.weights[:, None]).astype(np.float32)
 
     def _less_mean(self, total: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        total = total.reshape(len(total) * RUN, -1)[: self.n_pixels, : len(sums)]
         total -= np.outer(self.mean.astype(np.float32), sums.astype(np.float32))
         return total
 
@@ -189,12 +193,15 @@ class ImageMatrix:
 def _load_and_work(
     source: Source,
     weights: np.ndarray,
-    cell: tuple[int, int] | None,
     work: Callable[[Block], Any],
     pieces: Sequence[Piece],
 ) -> tuple[Any, Tally]:
-    block, tally = load_block(source, pieces, weights, cell)
+    block, tally = load_block(source, pieces, weights)
     return work(block), tally
+
+
+def _nothing(_: Block) -> None:
+    return None
 
 
 def _itself(block: Block) -> Block:
@@ -202,19 +209,16 @@ def _itself(block: Block) -> Block:
 
 
 def _times(vectors: np.ndarray, block: Block) -> np.ndarray:
-    return block.values @ vectors.take(block.pixels, axis=0)
+    return block.times(vectors)
 
 
 def _transposed_times(vectors: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
-    return block.pixels, block.values.T @ vectors[block.rows]
+    return block.transposed_times(vectors[block.rows])
 
 
 def _both_products(
     vectors: np.ndarray, shift: np.ndarray, mean: np.ndarray | None, block: Block
 ) -> tuple[np.ndarray, ...]:
-    values, distances = block.values, np.zeros(0)
-    if mean is not None:
-        squares = (values[:, None] @ values[..., None]).ravel()
-        distances = squares - 2 * (values @ mean[block.pixels])
-    products = _times(vectors, block) - shift
-    return products, distances, block.pixels, values.T @ (products * block.weights)
+    distances = np.zeros(0) if mean is None else block.distances(mean)
+    products = block.times(vectors) - shift
+    return products, distances, *block.transposed_times(padded(products * block.weights))

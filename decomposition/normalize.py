@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core import EigenposeError
 from ..core.color import LUMINANCE
-from ..core.compiling import fast
+from ..core.compiling import at, fast, plain
 from ..core.half import to_single
+from ..core.lanes import RUN, TILE, aligned
 from ..render import Dataset
+from .filtering import apply_filters, fill_tents
 
 MODES = ("full", "intensity", "none")
 # From the middle of a normalised frame to its edge, in RMS radii of the silhouette. A disc
@@ -100,7 +103,8 @@ def single(array: np.ndarray) -> np.ndarray:
     """Pixels as contiguous float32."""
     if array.dtype == np.float16:
         return to_single(array)
-    return np.require(array, np.float32, ["C", "W"])
+    ready = array.dtype == np.float32 and array.flags.carray  # np.require is slow to say so
+    return array if ready else np.array(array, np.float32, order="C")
 
 
 def grey(colors: np.ndarray) -> np.ndarray:
@@ -118,8 +122,19 @@ def placements(masks: np.ndarray) -> np.ndarray:
 def reframe(frames: np.ndarray, places: np.ndarray, side: int) -> np.ndarray:
     """Resample frames (n, layers, y, x) so that each place is centred and `REACH` radii fit."""
     framed = np.zeros((*frames.shape[:2], side, side), np.float32)
-    _resample(frames, places, framed)
+    if min(frames.shape[2:]) < TILE:
+        frames = np.pad(frames, [(0, 0), (0, 0), (0, TILE), (0, TILE)])
+    (height, width), whole = frames.shape[2:], side + -side % RUN
+    scratch = [aligned(rows, whole) for rows in (width, height, height, whole)]
+    _resample(single(frames), np.ascontiguousarray(places), _cuts(side), *scratch, framed)
     return framed
+
+
+@cache
+def _cuts(side: int) -> np.ndarray:
+    """The pixels at each end of each row of a square that lie outside its inscribed circle."""
+    y = np.arange(side) + 0.5
+    return np.ceil((side - 1) / 2 - np.sqrt(y * (side - y))).astype(np.int64)
 
 
 def _reframe_colors(frames: np.ndarray, places: np.ndarray, side: int) -> np.ndarray:
@@ -150,54 +165,33 @@ def _measure(masks: np.ndarray, found: np.ndarray) -> None:
             found[i, 2] = np.sqrt(max(squares / area - center_x**2 - center_y**2, 0.25))
 
 
-@fast
-def _fill_taps(center: float, step: float, limit: int, first: np.ndarray, taps: np.ndarray) -> None:
-    """Tent filters along one axis, as wide as the coarser of the two rasters."""
-    n_taps, side = taps.shape
-    reach = max(step, 1.0)
-    for j in range(side):
-        middle = center + (j - (side - 1) / 2) * step
-        start = int(np.floor(middle - reach)) + 1
-        total = 0.0
-        for t in range(n_taps):
-            total += max(0.0, reach - abs(start + t - middle))
-        start = max(0, min(start, limit - n_taps))
-        first[j] = start
-        for t in range(n_taps):
-            taps[t, j] = max(0.0, reach - abs(start + t - middle)) / total * (start + t < limit)
-
-
-@fast
-def _resample(frames: np.ndarray, places: np.ndarray, framed: np.ndarray) -> None:
-    n, n_layers, height, width = frames.shape
-    side = framed.shape[2]
-    first_x, first_y = np.empty(side, np.uint32), np.empty(side, np.uint32)
-    for i in range(n):
+@plain
+def _resample(
+    frames: np.ndarray,
+    places: np.ndarray,
+    cuts: np.ndarray,
+    across: np.ndarray,
+    down: np.ndarray,
+    halfway: np.ndarray,
+    square: np.ndarray,
+    framed: np.ndarray,
+) -> None:
+    """By tent filters as wide as the coarser of the two rasters."""
+    side = len(cuts)
+    for i in range(len(frames)):
         step = 2 * REACH * places[i, 2] / side
-        if step == 0:
+        if not step > 0:
             continue
-        n_taps = int(np.ceil(2 * max(step, 1.0)))
-        taps_x, taps_y = np.empty((n_taps, side), np.float32), np.empty((n_taps, side), np.float32)
-        _fill_taps(places[i, 0], step, width, first_x, taps_x)
-        _fill_taps(places[i, 1], step, height, first_y, taps_y)
-        line = np.zeros(width + n_taps, np.float32)
-        for layer in range(n_layers):
+        back, radius = step * (side - 1) / 2, step if step > 1 else 1.0
+        along_x, along_y = (places[i, 0] - back, step, radius), (places[i, 1] - back, step, radius)
+        fill_tents(along_x, across)
+        fill_tents(along_y, down)
+        for layer in range(frames.shape[1]):
+            apply_filters(frames[i, layer], across, along_x, down, along_y, halfway, square)
             for y in range(side):
-                line[:] = 0
-                lit = np.float32(0)
-                for t in range(min(n_taps, height)):
-                    source, weight = frames[i, layer, first_y[y] + t], taps_y[t, y]
-                    for x in range(width):
-                        line[x] += weight * source[x]
-                        lit += abs(weight * source[x])
-                if lit == 0:
-                    continue
-                start = int(np.ceil((side - 1) / 2 - np.sqrt((y + 0.5) * (side - y - 0.5))))
-                row, first = framed[i, layer, y, start : side - start], first_x[start:]
-                for t in range(n_taps):
-                    weights, shifted = taps_x[t, start:], line[t:]
-                    for x in range(len(row)):
-                        row[x] += weights[x] * shifted[first[x]]
+                row, source = framed[i, layer, y], square[y]
+                for x in range(cuts[y], side - cuts[y]):
+                    row[at(x)] = source[at(x)]
 
 
 @fast

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from math import prod
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from .solvers.krylov import Ritz
 from .solvers.leading import leading_vectors
 from .solvers.result import Decomposition
 from .solvers.rules import StoppingRule
-from .solvers.sketch import Guess, sketch_cell
+from .solvers.sketch import Guess
 from .solvers.wide import is_wide, wide_vectors
 from .sources import Source
 
@@ -35,35 +34,30 @@ def plans_for(
     return plans
 
 
+def read_matrix(
+    source: Source, options: BuildOptions, plans: Sequence[Plan], scheduler: str | None = None
+) -> ImageMatrix:
+    weights = np.concatenate([plan.weights for plan in plans]) if plans else None
+    return ImageMatrix(source, center=options.center, weights=weights, scheduler=scheduler)
+
+
 def solve(
-    source: Source,
-    options: BuildOptions,
+    matrix: ImageMatrix,
+    method: str,
     plans: Sequence[Plan],
     rule: StoppingRule,
-    scheduler: str | None = None,
     guess: Guess | None = None,
-) -> tuple[Decomposition, np.ndarray]:
-    """The decomposition, and the views' framings. A `guess` takes the place of the sketch."""
-    center = options.center
-    if not plans:
-        n_images = source.pieces()[-1].rows.stop
-        exact = options.method == "svd"
-        wide = exact and is_wide(n_images, prod(source.image_shape))
-        cell = None if guess or wide else sketch_cell(source.image_shape, n_images, rule)
-        matrix = ImageMatrix(source, center=center, cell=cell, scheduler=scheduler)
-        ritz = (
-            wide_vectors(matrix, rule)
-            if wide
-            else leading_vectors(matrix, rule, exact=exact, guess=guess)
-        )
-        solver = "gram" if wide else "steerable" if guess else "lanczos"
-        return _conclude(matrix, ritz, rule, options.method, solver), matrix.framings
-    weights = np.concatenate([plan.weights for plan in plans])
-    matrix = ImageMatrix(source, center=center, weights=weights, scheduler=scheduler)
-    spectrum = Spectrum(matrix, plans)
-    ritz, n_harmonics = harmonic_vectors(spectrum, rule)
-    result = _conclude(matrix, ritz, rule, options.method, "harmonic")
-    return replace(result, power=spectrum.power(), n_harmonics=n_harmonics), matrix.framings
+) -> Decomposition:
+    """A `guess` takes the place of the sketch."""
+    if plans:
+        spectrum = Spectrum(matrix, plans)
+        ritz, n_harmonics = harmonic_vectors(spectrum, rule)
+        result = _conclude(matrix, ritz, rule, method, "harmonic")
+        return replace(result, power=spectrum.power(), n_harmonics=n_harmonics)
+    if method == "svd" and is_wide(matrix.n_images, matrix.n_pixels):
+        return _conclude(matrix, wide_vectors(matrix, rule), rule, method, "gram")
+    ritz = leading_vectors(matrix, rule, exact=method == "svd", guess=guess)
+    return _conclude(matrix, ritz, rule, method, "steerable" if guess else "lanczos")
 
 
 def _conclude(

@@ -12,7 +12,6 @@ from ..render.dataset.contents import chunk_slices
 from .normalize import Framed, Normalization, single
 
 _CHUNK_VALUES = 2**20
-_IN_PLACE_VALUES = 2**23  # a piece is then a whole block
 
 
 class Piece(NamedTuple):
@@ -31,7 +30,7 @@ class Source(Protocol):
 
     @property
     def in_place(self) -> bool:
-        """Whether `load` gives views of images that are in memory anyway."""
+        """Whether the images are in memory anyway, so that reading them again costs little."""
         ...
 
     def pieces(self) -> list[Piece]: ...
@@ -71,7 +70,9 @@ class DatasetSource:
 @dataclass(frozen=True, eq=False)
 class ArraySource:
     images: np.ndarray  # (n_views, n_lights, y, x[, channel])
-    in_place: bool = False  # they are contiguous float32, and are used without a copy
+    in_place: bool = (
+        False  # too many to copy are still taken as held, and cut up again in each pass
+    )
 
     @property
     def image_shape(self) -> tuple[int, ...]:
@@ -79,8 +80,7 @@ class ArraySource:
 
     def pieces(self) -> list[Piece]:
         n_views, n_lights = self.images.shape[:2]
-        values = _IN_PLACE_VALUES if self.in_place else _CHUNK_VALUES
-        chunks = chunk_slices(n_views, max(1, values // self.images[0].size))
+        chunks = chunk_slices(n_views, max(1, _CHUNK_VALUES // self.images[0].size))
         return [Piece(0, v, slice(v.start * n_lights, v.stop * n_lights)) for v in chunks]
 
     def load(self, piece: Piece) -> Framed:

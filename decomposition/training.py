@@ -14,7 +14,8 @@ from ..render import Dataset
 from ..render.importing.facts import ImportFacts
 from ..scenes import Grid, Material, parse_grid
 from ..scenes.rotations import facing
-from .keyviews.keys import KeyViews, object_centers
+from .keyviews.keys import KeyViews
+from .keyviews.reading import object_centers
 from .normalize import single
 
 PER_VIEW = ("camera_from_object", "placements", "norms")  # stored for all objects together
@@ -48,7 +49,7 @@ class TrainingSet:
     keys: KeyViews
 
     @classmethod
-    def from_dataset(cls, dataset: Dataset, framings: np.ndarray, color: bool) -> "TrainingSet":
+    def from_dataset(cls, dataset: Dataset, framings: np.ndarray, keys: KeyViews) -> "TrainingSet":
         record = dataset.record
         vertices = dataset.read("model/vertices") if record.radius else None
         return cls(
@@ -69,7 +70,7 @@ class TrainingSet:
             placements=framings[:, :3],
             norms=framings[:, 3],
             thumbnails=_thumbnails(dataset),
-            keys=KeyViews.from_dataset(dataset, color=color),
+            keys=keys,
         )
 
     @classmethod

@@ -82,11 +82,8 @@ def _mix_lights(
 ) -> tuple[int, np.ndarray]:
     """Each pose's images under the lights become its few harmonic images."""
     mix = mixes[block.part]
-    n_views, n_kept = len(block.values) // mix.shape[1], len(block.pixels)
-    if mix.size > 1:
-        mixed = mix @ block.values.reshape(n_views, mix.shape[1], n_kept)
-        block = block._replace(values=mixed.reshape(n_views * len(mix), n_kept))
-    return block.part, block.at(pixels).reshape(n_views, len(mix), len(pixels))
+    images = block.at(pixels).reshape(-1, mix.shape[1], len(pixels))
+    return block.part, mix @ images if mix.size > 1 else images
 
 
 class Selection:

@@ -11,6 +11,7 @@ from ...scenes.rotations import OPTICAL_AXIS, angle_about_rad
 
 _NEIGHBOURS_ON_CURVE, _NEIGHBOURS_ON_SPHERE = 8, 12
 _MOST_KEYS = 1500  # 5 degrees apart on the sphere; closer ones add time and no accuracy
+_CROWDED = 0.2  # of the gap between keys once a third of them are chosen
 
 
 class Chart(NamedTuple):
@@ -64,12 +65,14 @@ class Manifold:
         # The rolls of a direction follow one another, and the first stands for them all.
         views = np.flatnonzero(np.abs(np.diff(self._points, prepend=9)).max(axis=0) > 1e-9)
         points, chosen, gaps = self._points[:, views], [0], []
+        if len(views) <= _MOST_KEYS and _evenly_spread(points):
+            return views
         nearest = points[:, 0] @ points
         while len(chosen) < _MOST_KEYS and nearest.min() < 1 - 1e-7:
             chosen.append(int(nearest.argmin()))
             gaps.append(np.arccos(max(nearest[chosen[-1]], -1)))
             nearest = np.maximum(nearest, points[:, chosen[-1]] @ points)
-        crowded = np.array(gaps) < 0.2 * gaps[len(gaps) // 3] if gaps else np.zeros(0, bool)
+        crowded = np.array(gaps) < _CROWDED * gaps[len(gaps) // 3] if gaps else np.zeros(0, bool)
         return np.sort(views[chosen[: len(chosen) - crowded.sum()]])
 
     def chart(self, rotations: np.ndarray, without_nearest: bool = False) -> Chart:
@@ -102,6 +105,14 @@ class Manifold:
         moved = rotation_from_rotvec_rad(steps @ self.motions) @ rotations
         inside = self.nearness(moved).max(axis=1) > np.cos(1.5 * self.spacing_rad)
         return np.where(inside[:, None, None], moved, rotations)
+
+
+def _evenly_spread(points: np.ndarray) -> bool:
+    """Whether no two unit vectors (3, n) are crowded, by the bound that caps put on their gaps."""
+    widest_gap = 2 * np.arccos(1 - 2 / ((points.shape[1] - 1) // 3 + 2))
+    cosines = points.T.astype(np.float32) @ points.astype(np.float32)
+    np.fill_diagonal(cosines, -1)
+    return bool(cosines.max() < np.cos(_CROWDED * widest_gap))
 
 
 def _interpolation_weights(nodes: np.ndarray) -> np.ndarray:

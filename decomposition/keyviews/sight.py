@@ -35,18 +35,29 @@ def inscribed_disc(shape: tuple[int, ...]) -> np.ndarray:
     return np.clip(min(shape[:2]) / 2 - np.hypot(y[:, None], x), 0, 1)
 
 
+def aims(places: np.ndarray, lens: Lens | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For silhouettes (n, 3): `sight_from_camera`, `span`, and which `look_at` has to warp."""
+    n, seen = len(places), places[:, 2] > 0
+    if lens is None or lens.orthographic:
+        return np.tile(np.eye(3), (n, 1, 1)), np.full(n, np.nan), np.zeros(n, bool)
+    turns = facing(lens.rays(places[:, :2]))
+    spans = places[:, 2] / np.sqrt(lens.fx * lens.fy)
+    turns[~seen], spans[~seen] = np.eye(3), np.nan
+    plain = not lens.distortion and abs(lens.fx / lens.fy - 1) < 0.005
+    return turns, spans, seen & (turns[:, 2, 2] <= np.cos(_SLIGHT_RAD)) if plain else seen
+
+
 def look_at(
     images: np.ndarray, mask: np.ndarray, lens: Lens | None, colors: np.ndarray | None = None
 ) -> Sight:
     """Undo distortion, and the keystone of a slanted line of sight, if not slight."""
     place = placements(mask[None])[0]
     colors = None if colors is None else np.ascontiguousarray(colors)
-    if lens is None or lens.orthographic or place[2] == 0:
-        return Sight(images, mask, place, np.eye(3), np.nan, None, colors)
-    ray, focal = lens.rays(place[:2]), np.sqrt(lens.fx * lens.fy)
-    turn, plain = facing(ray), not lens.distortion and abs(lens.fx / lens.fy - 1) < 0.005
-    if plain and turn[2, 2] > np.cos(_SLIGHT_RAD):
-        return Sight(images, mask, place, turn, place[2] / focal, lens, colors)
+    (turn,), (span,), (slanted,) = aims(place[None], lens)
+    if lens is None or np.isnan(span):
+        return Sight(images, mask, place, turn, span, None, colors)
+    if not slanted:
+        return Sight(images, mask, place, turn, span, lens, colors)
     # First to a window of fixed size, which filters a large photograph properly.
     window, stacks = (
         place * (1, 1, _MARGIN),
@@ -54,7 +65,7 @@ def look_at(
     )
     small = np.concatenate([reframe(each[None], window[None], _SIDE)[0] for each in stacks])
     step, middle = 2 * REACH * window[2] / _SIDE, (_SIDE - 1) / 2
-    straight = Lens.centered(_SIDE, _SIDE, focal / step * np.linalg.norm(ray) ** 1.5)
+    straight = Lens.centered(_SIDE, _SIDE, place[2] / span / step / turn[2, 2] ** 1.5)
     # The warp is smooth, so it is computed on a coarse grid, whose last line is past the window.
     rays = straight.rays(_GRID_STEP * np.moveaxis(np.indices(_GRID)[::-1], 0, -1)) @ turn
     rays[..., 2] = np.maximum(rays[..., 2], 1e-3)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import EigenposeWarning
+from ...render.dataset.contents import chunk_slices
 from .rules import StoppingRule
 
 # V -> (A V, A^T A V)
@@ -15,6 +16,7 @@ Products = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 NULL_SHARE = 1e-11  # of the strongest direction's energy; single precision leaves as much behind
 _EXACT = 1e-8  # of the weakest vector's energy
 _MOST_STEPS = 200
+_GRAM_ROWS = 1024  # widened at a time, to stay in the cache
 
 
 class Ritz(NamedTuple):
@@ -44,10 +46,9 @@ def with_spares(k: int) -> int:
 
 def gram(vectors: np.ndarray) -> np.ndarray:
     """V^T V in double precision."""
-    rows = max(1, 2**20 // max(1, vectors.shape[1]))
     total = np.zeros((vectors.shape[1], vectors.shape[1]))
-    for first in range(0, len(vectors), rows):
-        part = vectors[first : first + rows].astype(float)
+    for rows in chunk_slices(len(vectors), _GRAM_ROWS):
+        part = vectors[rows].astype(float)
         total += part.T @ part
     return total
 

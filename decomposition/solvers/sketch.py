@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import Block, bin_frames
+from ...core.lanes import aligned
+from ..blocks import Block
 from ..matrix import ImageMatrix
 from ..sources import raster_shape
-from .krylov import falling_eigenpairs, orthonormal, with_spares
+from .krylov import falling_eigenpairs, gram, orthonormal, with_spares
 from .rules import StoppingRule
 
 
@@ -19,7 +20,7 @@ class _Tuning(NamedTuple):
     detail_pixels: int = 256  # sampled at full resolution
     detail_weight: float = 0.4  # of those pixels, outside their shared directions
     shared_directions: int = 3
-    power_steps: int = 5
+    power_steps: int = 4
 
 
 _TUNING = _Tuning()
@@ -31,7 +32,7 @@ class Guess(NamedTuple):
 
 
 def sketched_guess(matrix: ImageMatrix, rule: StoppingRule) -> Guess:
-    columns = sketch(matrix)
+    columns = sketch(matrix, sketch_cell(matrix.source.image_shape, matrix.n_images, rule))
     return Guess(left_vectors(columns, rule), float(np.vdot(columns, columns)))
 
 
@@ -39,39 +40,43 @@ def sketch_cell(image_shape: tuple[int, ...], n_images: int, rule: StoppingRule)
     """The largest cell of pixels, height and width, that still shows the eigenimages wanted."""
     width = with_spares(rule.k or 64)
     # With few images a finer sketch costs less than the further pass that it saves.
-    area = min(prod(image_shape) / (_TUNING.cells_per_vector * width), n_images / (3 * width))
+    area = min(prod(image_shape) / (_TUNING.cells_per_vector * width), n_images / (2 * width))
     if prod(image_shape[2:]) > 1:  # a wider cell would add the channels up, and lose the hue
         return int(np.clip(round(area), 1, image_shape[0])), 1
     height = int(np.clip(round(np.sqrt(area)), 1, image_shape[0]))
     return height, int(np.clip(round(area / height), 1, image_shape[1]))
 
 
-def sketch(matrix: ImageMatrix) -> np.ndarray:
+def sketch(matrix: ImageMatrix, cell: tuple[int, int]) -> np.ndarray:
     """A few columns S for which S S^T is close to A A^T.
 
     The images at low resolution carry most of that. The detail that they lose is sampled, each
     pixel with a chance that follows its energy, so that nothing strong is passed over.
     """
-    assert matrix.cell is not None
-    frame_shape, cell = raster_shape(matrix.source.image_shape), matrix.cell
-    frames = np.stack([np.ones(matrix.n_pixels), matrix.mean, matrix.pixel_energy > 0])
-    areas, mean, varying = bin_frames(frames.astype(np.float32).reshape(3, *frame_shape), *cell)
-    cells = np.flatnonzero(varying)
+    _, width = raster_shape(matrix.source.image_shape)
+    y, x = np.divmod(np.arange(matrix.n_pixels), width)
+    cells = y // cell[0] * -(-width // cell[1]) + x // cell[1]
+    varying = np.bincount(cells, matrix.pixel_energy) > 0
+    n_cells = int(varying.sum())
+    # The cells that never change are all added to one column, which is then overwritten.
+    bins = np.where(varying, np.cumsum(varying) - 1, n_cells)[cells]
+    roots = np.sqrt(np.bincount(bins), dtype=np.float32)[:n_cells]
+    mean = np.bincount(bins, matrix.mean).astype(np.float32)[:n_cells]
     pixels, scales = _draw(matrix.pixel_energy, _TUNING.detail_pixels * (prod(cell) > 1))
-    y, x = np.unravel_index(pixels, frame_shape)
-    homes = y // cell[0] * -(-frame_shape[1] // cell[1]) + x // cell[1]
-    columns = np.empty((matrix.n_images, len(cells) + len(pixels)), np.float32)
+    columns = aligned(matrix.n_images, n_cells + max(1, len(pixels)))
 
     def fill(block: Block) -> None:
-        assert block.binned is not None
-        sums, rows = block.binned - mean, columns[block.rows]
-        np.divide(sums.take(cells, axis=1), np.sqrt(areas[cells]), out=rows[:, : len(cells)])
+        rows, homes = columns[block.rows], bins[pixels]
+        rows[:, :n_cells], rows[:, n_cells] = -mean, 0
+        block.add_to_bins(bins, rows)
+        rows[:, :n_cells] /= roots
         centered = block.at(pixels) - matrix.mean[pixels].astype(np.float32)
-        rows[:, len(cells) :] = scales * (centered - sums.take(homes, axis=1) / areas[homes])
+        detail = scales * (centered - rows.take(homes, axis=1) / roots[homes])
+        rows[:, n_cells:] = detail if len(pixels) else 0
 
     list(matrix.map(fill))
     if len(pixels):
-        _damp_noise(columns[:, len(cells) :])
+        _damp_noise(columns[:, n_cells:])
     return columns
 
 
@@ -101,6 +106,13 @@ def left_vectors(array: np.ndarray, rule: StoppingRule) -> np.ndarray:
     return vectors if wide else array @ vectors
 
 
+def _separated(vectors: np.ndarray) -> np.ndarray:
+    """Quicker than `orthonormal`, but a dependent column is left short and is not dropped."""
+    inner = gram(vectors)
+    inner[np.diag_indices_from(inner)] += 1e-11 * inner.diagonal() + 1e-60
+    return vectors @ np.linalg.inv(np.linalg.cholesky(inner).T).astype(np.float32)
+
+
 def _leading_eigenvectors(inner: np.ndarray, rule: StoppingRule) -> np.ndarray:
     rng, total = np.random.default_rng(0), np.trace(inner)
     vectors, width = np.zeros((len(inner), 0), np.float32), with_spares(rule.wanted(np.zeros(0)))
@@ -108,7 +120,7 @@ def _leading_eigenvectors(inner: np.ndarray, rule: StoppingRule) -> np.ndarray:
         fresh = rng.standard_normal((len(inner), width - vectors.shape[1]), np.float32)
         images = inner @ np.hstack([vectors, fresh])
         for _ in range(_TUNING.power_steps - 1):
-            vectors = orthonormal(images)
+            vectors = _separated(images)
             images = inner @ vectors
             # Centring the unwanted eigenvalues on zero makes them fade twice as fast.
             images -= np.linalg.eigvalsh(vectors.T @ images).min(initial=total) / 2 * vectors

@@ -25,8 +25,7 @@ def is_wide(n_images: int, n_pixels: int) -> bool:
 
 def wide_vectors(matrix: ImageMatrix, rule: StoppingRule) -> Ritz:
     if not matrix.held:
-        for _ in matrix.map(_nothing):  # the first pass finds the mean
-            pass
+        matrix.survey()
     pixels = np.flatnonzero(matrix.pixel_energy)
     slabs = chunk_slices(len(pixels), max(1, matrices.MEMORY_BYTES // (8 * matrix.n_images)))
     inner = np.zeros((matrix.n_images, matrix.n_images))
@@ -38,10 +37,6 @@ def wide_vectors(matrix: ImageMatrix, rule: StoppingRule) -> Ritz:
     vectors = straightened(vectors)
     products = matrix.times(vectors)
     return Ritz(vectors, products, np.einsum("ij,ij->j", products, products, dtype=float))
-
-
-def _nothing(_: Block) -> None:
-    return None
 
 
 def _gather(pixels: np.ndarray, block: Block) -> tuple[slice, np.ndarray]:

@@ -1,24 +1,32 @@
-"""From light to a photograph: blur, exposure, white balance, vignetting, noise and 8-bit sRGB."""
+"""From light to a photograph: exposure, colour, blur, vignetting, noise and a tone curve."""
 
 from functools import cache
 
 import numpy as np
 
-from ...core.color import srgb_from_linear
+from ...core.color import LUMINANCE, srgb_from_linear
 from ...core.compiling import at, f32, fast
 from ...scenes.staging import Recipe
 
 _LEVELS = 4096  # of linear light from 0 to 1; a step is under one 8-bit level even at black
 _MID_GREY = 0.18
+_RED, _GREEN, _BLUE = LUMINANCE
 _READ_NOISE_SHARE = 0.1  # of the variance at mid grey; the rest is shot noise
 _NOISE_SAMPLES = 2**18
 
 
 @cache
-def _tables() -> tuple[np.ndarray, np.ndarray]:
-    """sRGB for each level, and normal deviates, of which each row of an image takes a run."""
-    deviates = np.random.default_rng(0).standard_normal(_NOISE_SAMPLES, np.float32)
-    return srgb_from_linear(np.linspace(0, 1, _LEVELS)), deviates
+def _deviates() -> np.ndarray:
+    """Normal ones, of which each row of an image takes a run."""
+    return np.random.default_rng(0).standard_normal(_NOISE_SAMPLES, np.float32)
+
+
+def _tone_curve(contrast: float) -> np.ndarray:
+    """sRGB for each level, along an S that keeps black, mid grey and white, as a camera's does."""
+    light = np.linspace(0, 1, _LEVELS)
+    above = _MID_GREY * (light / _MID_GREY) ** (1 + contrast)
+    below = (1 - _MID_GREY) * ((1 - light) / (1 - _MID_GREY)) ** (1 + contrast)
+    return srgb_from_linear(above / (above + below))
 
 
 def _gaussian(sigma: float) -> np.ndarray:
@@ -38,6 +46,7 @@ def _expose(
     light: np.ndarray,
     taps: np.ndarray,
     gains: np.ndarray,
+    saturation: np.float32,
     falloff: tuple[np.ndarray, np.ndarray],
     variance: tuple[np.float32, np.float32],
     tables: tuple[np.ndarray, np.ndarray],
@@ -62,6 +71,10 @@ def _expose(
         for k in range(len(taps)):
             for x in range(width):
                 row[x] += taps[k] * column[at(x + 3 * k)]
+        for x in range(0, width, 3):
+            grey = _RED * row[at(x)] + _GREEN * row[at(x + 1)] + _BLUE * row[at(x + 2)]
+            for k in range(3):
+                row[at(x + k)] += saturation * (row[at(x + k)] - grey)
         start, down = starts[y], falloff[0][y]
         for x in range(width):
             value = max(row[x] * down * falloff[1][x], f32(0))
@@ -89,9 +102,10 @@ def photograph(radiance: np.ndarray, recipe: Recipe, rng: np.random.Generator) -
         np.ascontiguousarray(radiance, np.float32).reshape(height, -1),
         _gaussian(blur),
         np.tile(gains, width).astype(np.float32),
+        f32(rng.uniform(*recipe.saturation)),
         (down.astype(np.float32), across.repeat(3).astype(np.float32)),
         (f32(variance[0]), f32(variance[1])),
-        _tables(),
+        (_tone_curve(rng.uniform(*recipe.contrast)), _deviates()),
         rng.integers(_NOISE_SAMPLES - 3 * width, size=height),
     )
     return image.reshape(height, width, 3)

@@ -1,10 +1,13 @@
 """Random colours and materials of the kinds that everyday objects have."""
 
 import colorsys
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...core.color import linear_from_srgb
+from ...core.color import linear_from_srgb, srgb_from_linear
+from ..model import Model
 from .stage import Finish
 
 # Reflectance head on, in linear RGB, and how common each is.
@@ -16,6 +19,7 @@ _METALS = {
     "copper": ((0.93, 0.58, 0.44), 0.07),
 }
 _GLASS_ROUGHNESS = 0.02
+_COLORS_A_CLASS, _FACES_TRIED = 64, 4096
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -45,6 +49,46 @@ def random_finish(
     if kind < metals:
         return Finish(metal, slope, 1.0)
     return Finish(_triple(linear_from_srgb(color)), slope, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Palette:
+    """Colours for what has no label. Without look-alikes, a network knows a class by colour."""
+
+    of_classes: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # sRGB from 0 to 1
+    share: float = 0.0  # of the colours drawn, which are near one of those
+
+    def _look_alike(self, rng: np.random.Generator) -> np.ndarray | None:
+        if rng.random() >= self.share or not len(self.of_classes):
+            return None
+        color = self.of_classes[rng.integers(len(self.of_classes))] * rng.uniform(0.7, 1.4)
+        return (color * rng.normal(1, 0.03, 3)).clip(0, 0.95)
+
+    def srgb(self, rng: np.random.Generator, neutral: float = 0.35) -> np.ndarray:
+        """A look-alike, or any colour from bright to nearly black."""
+        color = self._look_alike(rng)
+        return random_srgb(rng, neutral) * min(rng.uniform(0.1, 3), 1) if color is None else color
+
+    def repainted(self, finish: Finish, rng: np.random.Generator) -> Finish:
+        """For the palette's share, in a look-alike's paint."""
+        color = self._look_alike(rng)
+        if color is None or finish.glass:
+            return finish
+        return replace(finish, color=_triple(linear_from_srgb(color)), metalness=0.0)
+
+
+def class_palette(models: Iterable[Model], share: float) -> Palette:
+    """With as many colours from each model that has its own, by their share of its surface."""
+    colors = [np.empty((0, 3))]
+    for model in (model for model in models if model.has_colors):
+        rng = np.random.default_rng(0)
+        faces = rng.choice(len(model.faces), min(len(model.faces), _FACES_TRIED), replace=False)
+        a, b, c = np.moveaxis(model.vertices[model.faces[faces]], 1, 0) / model.radius
+        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1) + 1e-30
+        faces = rng.choice(faces, _COLORS_A_CLASS, p=areas / areas.sum())
+        weights = rng.dirichlet(np.ones(3), _COLORS_A_CLASS)
+        colors.append(srgb_from_linear(model.colors_at(faces, weights)) / 255)
+    return Palette(np.concatenate(colors), share)
 
 
 def _triple(color: np.ndarray) -> tuple[float, float, float]:

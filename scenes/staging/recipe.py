@@ -95,11 +95,11 @@ class Recipe:
     distractors: tuple[int, int] = _range((0, 5), 0, np.inf, "objects without a label", whole)
     distractor_models: Path | None = _folder("models for those, in place of generated shapes")
     distractor_size: Range | None = _range(
-        None, 0.05, 10, "over a middling model's (0.45:1.15; your own keep their size)"
+        None, 0.05, 10, "over a middling model's (0.6:1.8; your own keep their size)"
     )
-    gap: Range = _range((0, 0.12), 0, 20, "table, floating: to a neighbour, in own diameters")
+    gap: Range = _range((0, 0.15), 0, 20, "table, floating: to a neighbour, in own diameters")
     spread: Range = _range((0.17, 0.3), 0.05, 5, "pile: how widely the objects are dropped")
-    upright: float = _share(0.5, "table: objects that stand on their up axis if they can")
+    upright: float = _share(0.75, "table: objects that stand on their up axis if they can")
     # The cameras
     views_per_arrangement: int = _option(
         5, _within(whole, 1, MAX_VIEWS), "N", "cameras that share one"
@@ -111,31 +111,34 @@ class Recipe:
     distance: Lengths | None = _option(
         None, parse_lengths, "NEAR:FAR", "as 0.5:1.2m, or in radii of the arrangement (to frame it)"
     )
-    framing: Range = _range((0.55, 1.2), 0.05, 100, "without a distance: 1 just holds it all")
+    framing: Range = _range((0.75, 1.2), 0.05, 100, "without a distance: 1 just holds it all")
     elevation: Range = _range((15, 85), 0, 90, "degrees at which the camera looks down")
-    roll: Range = _range((-20, 20), -180, 180, "degrees about the camera's axis")
+    roll: Range = _range((-40, 40), -180, 180, "degrees about the camera's axis")
     aim: Range = _range((0, 0.7), 0, 1, "off the middle: 1 is as far as an object or the edge")
     # Light, floor and materials
     environments: Path | None = _folder("HDR and EXR panoramas, in place of generated skies")
-    lamps: tuple[int, int] = _range((1, 4), 0, 32, "in a generated sky", whole)
+    lamps: tuple[int, int] = _range((1, 3), 0, 32, "in a generated sky", whole)
     lamp_size: Range = _range((3, 56), 2.5, 120, "degrees across")
-    lamp_elevation: Range = _range((20, 88), 0, 90, "degrees above the horizon")
-    lamp_warmth: Range = _range((-0.4, 0.6), -8, 8, "stops of red over blue")
-    lamp_share: Range = _range((0.25, 0.85), 0, 1, "of a generated sky's light")
+    lamp_elevation: Range = _range((30, 88), 0, 90, "degrees above the horizon")
+    lamp_warmth: Range = _range((-0.3, 0.4), -8, 8, "stops of red over blue")
+    lamp_share: Range = _range((0.5, 0.95), 0, 1, "of a generated sky's light")
     backgrounds: Path | None = _folder("pictures for the floor, in place of generated ones")
-    litter: tuple[int, int] = _range((0, 45), 0, 1000, "things drawn on a generated floor", whole)
-    floor_size: Range = _range((4, 9), 0.01, 1000, "of its picture, in radii of the arrangement")
-    floor_roughness: Range = _range((0.2, 0.8), 0.01, 2, "RMS slope of the floor's facets")
-    roughness: Range = _range((0.1, 0.6), 0.01, 2, "the same, of models whose file gives none")
+    litter: tuple[int, int] = _range((20, 240), 0, 1000, "things drawn on a generated floor", whole)
+    floor_size: Range = _range((2.5, 5), 0.01, 1000, "of its picture, in radii of the arrangement")
+    floor_roughness: Range = _range((0.06, 0.8), 0.01, 2, "RMS slope of the floor's facets")
+    roughness: Range = _range((0.05, 0.6), 0.01, 2, "the same, of models whose file gives none")
     metals: float = _share(0.25, "of colourless instances")
+    look_alikes: float = _share(0.45, "of litter and distractors: in the models' colours")
     glass: float = _share(0.05, "cycles: of colourless instances")
     # The sensor
-    exposure: Range = _range((-0.7, 0.8), -10, 10, "stops; at 0 white paper is about white")
-    white_balance: Range = _range((-0.35, 0.35), -4, 4, "stops of red over blue")
-    tint: Range = _range((-0.06, 0.06), -4, 4, "stops of green")
+    exposure: Range = _range((-0.6, 0.6), -10, 10, "stops; at 0 white paper is about white")
+    white_balance: Range = _range((-0.25, 0.25), -4, 4, "stops of red over blue")
+    tint: Range = _range((-0.06, 0.12), -4, 4, "stops of green")
+    saturation: Range = _range((0, 0.6), -1, 4, "share added to the colours'; -1 gives grey")
+    contrast: Range = _range((0, 0.3), -0.9, 4, "added to the tone curve's slope of 1 at mid grey")
     vignette: Range = _range((0, 0.3), 0, 0.99, "share of the light lost in the corners")
-    blur: Range = _range((0, 1.2), 0, 20, "standard deviation, in pixels")
-    noise: Range = _range((0.002, 0.02), 0, 1, "standard deviation at mid grey, in linear light")
+    blur: Range = _range((0, 0.7), 0, 20, "standard deviation, in pixels")
+    noise: Range = _range((0.002, 0.015), 0, 1, "standard deviation at mid grey, in linear light")
     # Drawing
     passes: tuple[str, ...] = _option(("depth",), _passes, ",".join(PASSES), "further arrays")
     engine: str = _option("direct", _one_of(("direct", "cycles")), "direct|cycles", "what draws")

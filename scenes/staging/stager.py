@@ -11,7 +11,7 @@ from ...core.rigid import Rigid
 from ..model import Model, Texture
 from .bodies import Body
 from .catalog import Catalog
-from .finishes import log_uniform, random_finish
+from .finishes import class_palette, log_uniform, random_finish
 from .floors import random_floor, read_floor
 from .layouts import Prop, floating, on_table
 from .map_files import MAP_SUFFIXES
@@ -19,23 +19,38 @@ from .piles import piled
 from .recipe import Recipe
 from .shapes import random_shape
 from .skies import random_sky, read_environment, turned
+from .sprites import Sprite, draw_sprite
 from .stage import Finish, Floor, Instance, Stage
 from .supplies import load_supply
 from .viewpoints import Spheres, check_distance, random_camera
 
-STAGING_VERSION = 1  # raise it when the same recipe would give other images
+STAGING_VERSION = 2  # raise it when the same recipe would give other images
 # Generated distractors recur in other sizes and materials, and give way to new ones in turn.
 _SHAPES_IN_USE, _ARRANGEMENTS_A_SHAPE = 24, 2
 _SHAPE_PIECES = 10
-_DISTRACTOR_SIZE = (0.45, 1.15)
+_DISTRACTOR_SIZE = (0.6, 1.8)
 # Each subject has its own random numbers, so that a change of lamps leaves the objects in place.
 _SUBJECTS = ("shapes", "files", "objects", "poses", "finishes", "cameras", "sky", "floor", "sensor")
 
 
 @lru_cache(2 * _SHAPES_IN_USE)
+def _generated_shape(number: int, seed: int) -> Model:
+    return random_shape([number, _SUBJECTS.index("shapes"), seed])
+
+
+@lru_cache(2 * _SHAPES_IN_USE)
 def _generated_body(number: int, seed: int, least_neighbor: float) -> Body:
-    shape = random_shape([number, _SUBJECTS.index("shapes"), seed])
-    return Body(shape, least_neighbor, _SHAPE_PIECES)
+    return Body(_generated_shape(number, seed), least_neighbor, _SHAPE_PIECES)
+
+
+@lru_cache(2 * _SHAPES_IN_USE)
+def _generated_sprite(number: int, seed: int) -> Sprite:
+    return draw_sprite(_generated_shape(number, seed), np.random.default_rng([number, seed]))
+
+
+def _shapes_in_use(arrangement: int) -> range:
+    first = arrangement // _ARRANGEMENTS_A_SHAPE
+    return range(first, first + _SHAPES_IN_USE)
 
 
 class Stager:
@@ -54,6 +69,7 @@ class Stager:
         self._classes = {n: Body(model, least / model.radius) for n, model in classes.items()}
         self._least_beside_distractor = least / max(others)
         self._distractors = [Body(model, self._least_beside_distractor) for model in own]
+        self._palette = class_palette(classes.values(), recipe.look_alikes)
         supply = partial(load_supply, n_arrangements=recipe.n_arrangements)
         self._skies = self._floors = None
         if folder := recipe.environments:
@@ -92,7 +108,7 @@ class Stager:
         poses, finishes = self._poses(props, rng("poses")), rng("finishes")
         instances = tuple(
             Instance(
-                prop.body.model, pose, id_, self._finish(prop.body.model, finishes), prop.scale
+                prop.body.model, pose, id_, self._finish(prop.body.model, id_, finishes), prop.scale
             )
             for id_, prop, pose in zip(ids, props, poses, strict=True)
         )
@@ -123,7 +139,7 @@ class Stager:
         if own := self._distractors:
             body = own[rng.integers(len(own))]
         else:
-            number = arrangement // _ARRANGEMENTS_A_SHAPE + int(rng.integers(_SHAPES_IN_USE))
+            number = _shapes_in_use(arrangement)[rng.integers(_SHAPES_IN_USE)]
             body = _generated_body(number, self.recipe.seed, self._least_beside_distractor)
         radii = self._distractor_radii
         return Prop(body, log_uniform(rng, *radii) / body.model.radius if radii else 1.0)
@@ -138,13 +154,15 @@ class Stager:
             return on_table(shuffled, recipe.gap, recipe.upright, rng)[np.argsort(order)]
         return floating(shuffled, recipe.gap, rng)[np.argsort(order)]
 
-    def _finish(self, model: Model, rng: np.random.Generator) -> Finish:
+    def _finish(self, model: Model, object_id: int, rng: np.random.Generator) -> Finish:
         recipe = self.recipe
         glass = recipe.glass if recipe.engine == "cycles" else 0
         finish = random_finish(rng, recipe.roughness, recipe.metals, glass)
-        if not model.has_colors:
+        if model.has_colors:
+            finish = Finish(roughness=finish.roughness if model.roughness is None else None)
+        if object_id or (model.has_colors and self._distractors):  # the user's keep their colours
             return finish
-        return Finish(roughness=finish.roughness if model.roughness is None else None)
+        return self._palette.repainted(finish, rng)
 
     def _sky(self, arrangement: int) -> np.ndarray:
         rng = self.rng("sky", arrangement)
@@ -162,7 +180,10 @@ class Stager:
         if self._floors:
             srgb = self._floors[arrangement]
         else:
-            srgb = random_floor(rng, int(rng.integers(recipe.litter[0], recipe.litter[1] + 1)))
+            n_litter = int(rng.integers(*recipe.litter, endpoint=True))
+            numbers = _shapes_in_use(arrangement) if n_litter else ()
+            sprites = [_generated_sprite(number, recipe.seed) for number in numbers]
+            srgb = random_floor(rng, n_litter, self._palette, sprites)
         height, width, _ = srgb.shape
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         turn *= (height * width) ** 0.5 / size / np.array([[width], [height]])

@@ -177,6 +177,7 @@ def test_drawn_labels_follow_the_masks():
 
 
 PLAIN = dict(images=1, exposure=0, white_balance=0, tint=0, vignette=0, blur=0, noise=0)
+PLAIN |= dict(saturation=0, contrast=0)
 
 
 def shot(light, **options):
@@ -200,6 +201,18 @@ def test_the_sensor_gains_blurs_and_adds_noise_by_the_amounts_asked():
         blurred = linear_from_srgb(shot(line, blur=sigma))
         for profile in (blurred[0, :, 0], blurred[:, 0, 1]):
             assert profile @ (np.arange(21) - 10) ** 2 == pytest.approx(sigma**2, rel=0.05)
+
+
+def test_saturation_keeps_the_luminance_and_contrast_keeps_mid_grey():
+    color = np.full((8, 8, 3), (0.3, 0.2, 0.1), np.float32)
+    grey = color[0, 0] @ (0.2126, 0.7152, 0.0722)
+    for added in (-1, 0.5):
+        expected = grey + (1 + added) * (color - grey)
+        assert np.allclose(linear_from_srgb(shot(color, saturation=added)), expected, rtol=0.02)
+    ramp = np.tile(np.float32([0, 0.14, 0.18, 0.22, 1])[:, None], (8, 1, 3))
+    black, below, middle, above, white = linear_from_srgb(shot(ramp, contrast=0.5))[0, :, 0]
+    assert (black, white) == (0, 1) and middle == pytest.approx(0.18, rel=0.02)
+    assert (above - below) / 0.08 == pytest.approx(1.5, rel=0.05)
 
 
 def test_a_pile_is_refused_before_any_work_where_mujoco_is_absent(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from eigenpose.scenes import Model, load_model
 from eigenpose.scenes.staging import SHAPE_KINDS, Stager, load_catalog, make_recipe, random_shape
 from eigenpose.scenes.staging.map_files import read_map
 from eigenpose.scenes.staging.skies import read_environment
+from eigenpose.scenes.staging.sprites import N_PAINTS, draw_sprite
 
 MUG = load_model("sample:mug")
 
@@ -63,6 +64,56 @@ def test_the_engines_get_the_same_materials_but_for_glass():
     pairs = [(a.finish, b.finish) for a, b in zip(direct.instances, cycles.instances, strict=True)]
     assert all(not a.glass and (a == b or b.glass) for a, b in pairs)
     assert 3 < sum(b.glass for _, b in pairs) < 16
+
+
+def teal_box():
+    box = trimesh.creation.box()
+    return Model(box.vertices, box.faces, np.full((12, 3, 3), (0.01, 0.3, 0.3)), name="box")
+
+
+def is_teal(colors):
+    red, green, blue = np.moveaxis(np.array(colors, float), -1, 0)
+    return (red < 0.3 * green) & (np.abs(blue - green) < 0.3 * green)
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_a_share_of_the_distractors_takes_the_models_colours(share):
+    labelled, *others = (
+        stager([teal_box()], distractors=80, look_alikes=share, litter=0).stage(0).instances
+    )
+    assert labelled.finish.color is None
+    colors = [each.finish.color or (1, 1, 1) for each in others]
+    assert is_teal(colors).mean() == pytest.approx(share, abs=0.15)
+
+
+def test_litter_takes_the_models_colours_too():
+    none, all_ = (
+        is_teal(stager([teal_box()], litter=200, look_alikes=share).stage(0).floor.texture.srgb)
+        for share in (0, 1)
+    )
+    assert none.mean() < 0.1 and all_.mean() > 0.3
+
+
+def test_the_users_distractors_keep_their_colours(tmp_path):
+    box = trimesh.creation.box((1, 2, 1))
+    box.visual.vertex_colors = (200, 0, 0, 255)
+    box.export(tmp_path / "red.ply")
+    stage = stager([teal_box()], distractors=5, distractor_models=tmp_path, look_alikes=1).stage(0)
+    assert [each.finish.color for each in stage.instances] == [None] * 6
+
+
+def test_a_drawn_ball_is_an_ellipse_that_is_lit_from_one_side_and_shadowed_on_the_other():
+    ball = trimesh.creation.icosphere(3)
+    sprite = draw_sprite(Model(ball.vertices, ball.faces), np.random.default_rng(0))
+    pixels = np.asarray(sprite.painted(np.diag([60, 30]), np.ones((N_PAINTS, 3)), 0, 0.5))
+    solid = pixels[..., 3] == 255
+    assert solid.sum() == pytest.approx(np.pi * 60 * 30, rel=0.03)
+    columns = np.indices(solid.shape)[1]
+    lit, shadow = (
+        np.average(columns, weights=each)
+        for each in (solid * pixels[..., 0], ~solid * pixels[..., 3])
+    )
+    assert shadow + 5 < columns[solid].mean() < lit - 2
 
 
 def test_lamps_give_their_share_from_where_they_are_told():

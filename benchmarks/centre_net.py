@@ -42,9 +42,9 @@ class Network(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images):
-        """From (n, y, x, 3) in 0..1 to logits (n, class, y, x) and boxes (n, y, x, 4)."""
+        """From (n, y, x, 3) of `_levels` to logits (n, class, y, x) and boxes (n, y, x, 4)."""
         with torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported()):
-            fine = self.fine(4 * images.permute(0, 3, 1, 2) - 2)
+            fine = self.fine(images.permute(0, 3, 1, 2))
             merged = fine + functional.interpolate(self.coarse(fine), fine.shape[2:])
             maps = self.head(merged).float()
         centres = torch.from_numpy(_cell_centres(*maps.shape[2:]))
@@ -56,6 +56,11 @@ class Network(nn.Module):
 def _cell_centres(rows, columns):
     grid = np.meshgrid(np.arange(columns), np.arange(rows))
     return STRIDE * (np.stack(grid, -1).astype(np.float32) + 0.5)
+
+
+def _levels(gamma=1.0):
+    """The network's input for each byte."""
+    return 4 * (np.arange(256, dtype=np.float32) / 255) ** np.float32(gamma) - 2
 
 
 def _crop(example, rng):
@@ -73,11 +78,10 @@ def _crop(example, rng):
     saturation, gains = rng.uniform(0.7, 1.7), rng.uniform(0.5, 1.3) * rng.uniform(0.85, 1.15, 3)
     mixing = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3)
     crop = cv2.transform(crop, np.column_stack([mixing, np.full(3, rng.uniform(-30, 15))]))
-    curve = (np.arange(256, dtype=np.float32) / 255) ** np.float32(rng.uniform(0.8, 1.6))
     whole = zoom * boxes + np.tile(shift, 2)
     inside = whole.clip(0, CROP)
     kept = _area(inside) > np.maximum(0.25 * _area(whole), 64)
-    return Example(cv2.LUT(crop, curve), classes[kept], inside[kept])
+    return Example(cv2.LUT(crop, _levels(rng.uniform(0.8, 1.6))), classes[kept], inside[kept])
 
 
 def _area(boxes):
@@ -134,7 +138,7 @@ def train(examples, n_classes, steps, seed):
 @torch.no_grad()
 def detect(network, image, most=20):
     """The class, score and box of each class's highest peaks in a uint8 image."""
-    (logits,), (boxes,) = network(torch.from_numpy(image[None] / np.float32(255)))
+    (logits,), (boxes,) = network(torch.from_numpy(_levels()[image[None]]))
     scores = logits.sigmoid() * (logits == functional.max_pool2d(logits, 3, 1, 1))
     for index, (best, places) in enumerate(zip(*scores.flatten(1).topk(most), strict=True)):
         for chance, box in zip(best.tolist(), boxes.flatten(0, 1)[places].numpy(), strict=True):

@@ -1,5 +1,6 @@
 """How loops are compiled. Every Numba function in eigenpose uses one of these decorators."""
 
+import gc
 import os
 import stat
 import sys
@@ -13,7 +14,10 @@ from typing import Any
 import numpy as np
 from numba import config, njit, types
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+
+from .precompiling import name_of, schedules
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -21,16 +25,28 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 class _ExpendableCache(FunctionCache):
     """A cache only saves time, so a damaged file or a full disk costs a compilation and no more."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._loop = name_of(function)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        for schedule in schedules:
+            schedule.claim(self._loop, sig)
         try:
-            return super().load_overload(sig, target_context)
+            found = super().load_overload(sig, target_context)
         except Exception:  # unpickling damaged bytes can raise anything
             with suppress(OSError):
                 self.flush()
-            return None
+            found = None
+        for schedule in schedules if found is None else ():
+            schedule.missed(self._loop)
+        return found
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):  # it reads the index first
+            # Numba writes a new index before the code, so a kill could leave it naming old code.
+            if not self._cache_file._load_index():
+                Path(self.cache_path, self._cache_file._data_name(1)).unlink(missing_ok=True)
             super().save_overload(sig, data)
 
 
@@ -60,12 +76,29 @@ def _cache_for(function: Callable[..., Any]) -> Any:
         settings.CACHE_DIR = chosen
 
 
+class _Loop(CPUDispatcher):
+    def compile(self, sig: Any) -> Any:
+        """With no garbage collection, which would walk Numba's objects again and again."""
+        with global_compiler_lock:
+            collecting, misses = gc.isenabled(), self._cache_misses.total()
+            gc.disable()
+            try:
+                return super().compile(sig)
+            finally:
+                if schedules and self._cache_misses.total() > misses:
+                    gc.freeze()  # a command soon ends, so the compiler's garbage can stay
+                if collecting:
+                    gc.enable()
+
+
 def _cached(**options: Any) -> Decorator:
     options["no_cfunc_wrapper"] = True  # no loop is handed to C
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         loop: Any = njit(nogil=True, error_model="numpy", **options)(function)
         loop._cache = _cache_for(function)  # all that `cache=True` does, with Numba's own class
+        if isinstance(loop, CPUDispatcher):  # it is not where Numba is switched off
+            loop.__class__ = _Loop
         return loop
 
     return decorate

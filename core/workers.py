@@ -12,6 +12,8 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .errors import EigenposeError
 
 Task = TypeVar("Task")
@@ -79,6 +81,15 @@ class _BlasLimit:
 one_blas_thread = _BlasLimit()
 
 
+@cache
+def keep_freed_memory() -> None:
+    """Let each task reuse the last one's arrays, whose pages would otherwise be faulted in anew.
+
+    glibc keeps twice the size of the largest block freed so far, up to 32 MB: see mallopt(3).
+    """
+    np.empty(30 * 2**20, np.uint8)
+
+
 def progress(items: Iterable[Result], total: int, label: str | None) -> Iterable[Result]:
     """Show a bar while `items` are drawn, if standard error is a terminal and it takes a while."""
     if label is None or not sys.stderr.isatty():
@@ -101,6 +112,7 @@ def run_tasks(
     Threads help only where `work` releases the GIL. With a Dask `scheduler` address, `work` is
     pickled once and shared by all its tasks.
     """
+    keep_freed_memory()
     if scheduler is not None:
         results = _on_dask(work, tasks, scheduler)
     elif len(tasks) > 1 and thread_count() > 1:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -115,7 +116,7 @@ def grey(colors: np.ndarray) -> np.ndarray:
 def placements(masks: np.ndarray) -> np.ndarray:
     """The centroid x, y and the RMS radius of each mask (n, y, x), in pixels; radius 0 if empty."""
     found = np.zeros((len(masks), 3))
-    _measure(single(masks), found)
+    _measure(single(masks), np.zeros(masks.shape[2], np.float32), found)
     return found
 
 
@@ -145,11 +146,9 @@ def _reframe_colors(frames: np.ndarray, places: np.ndarray, side: int) -> np.nda
 
 
 @fast
-def _measure(masks: np.ndarray, found: np.ndarray) -> None:
+def _measure(masks: np.ndarray, columns: np.ndarray, found: np.ndarray) -> None:
     n, height, width = masks.shape
-    columns = np.empty(width, np.float32)
     for i in range(n):
-        columns[:] = 0
         area = sum_x = sum_y = squares = 0.0
         for y in range(height):
             row = np.float32(0)
@@ -159,10 +158,12 @@ def _measure(masks: np.ndarray, found: np.ndarray) -> None:
             area, sum_y, squares = area + row, sum_y + row * y, squares + row * y * y
         for x in range(width):
             sum_x, squares = sum_x + columns[x] * x, squares + columns[x] * x * x
+            columns[x] = 0
         if area > 0:
             center_x, center_y = sum_x / area, sum_y / area
+            spread = squares / area - center_x * center_x - center_y * center_y
             found[i, 0], found[i, 1] = center_x, center_y
-            found[i, 2] = np.sqrt(max(squares / area - center_x**2 - center_y**2, 0.25))
+            found[i, 2] = sqrt(spread) if spread > 0.25 else 0.5
 
 
 @plain
@@ -203,10 +204,10 @@ def _to_unit_norm(vectors: np.ndarray, norms: np.ndarray) -> None:
         for light in range(n_lights):
             squares = np.float32(0)
             for p in range(n_pixels):
-                squares += vectors[i, light, p] ** 2
+                squares += vectors[i, light, p] * vectors[i, light, p]
             energy += squares / n_lights
-        if energy > _BLACK**2 * n_pixels:
-            norms[i] = np.sqrt(energy)
+        if energy > _BLACK * _BLACK * n_pixels:
+            norms[i] = sqrt(energy)
             factor = np.float32(1 / norms[i])
             for light in range(n_lights):
                 for p in range(n_pixels):

@@ -11,11 +11,13 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from . import interrupting
 from .commands import Outcome
 
+LOOPS = Path(__file__).with_name("loops.json")  # written by benchmarks/list_loops.py
 COMMANDS = {
     "run": "render a model, build its eigenspace, test it on unseen views and write a report",
     "render": "ray-trace a model, a folder of models or a scene file into a dataset",
@@ -139,12 +141,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.command is None:
         parser.print_help()
         return 0
-    return execute(args.run, args)
+    from ..core.precompiling import compiling_ahead
+
+    with compiling_ahead(LOOPS, args.command):
+        return execute(args.run, args)
 
 
 def program() -> NoReturn:
     """`main`, as a whole process."""
     interrupting.heed_ctrl_c()
+    # Idle BLAS threads spin for 2 to this power of cycles, on cores that our own threads need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     gc.set_threshold(10_000)  # importing and compiling make many objects and little garbage
     try:
         status = main()

@@ -20,10 +20,20 @@ def sizes(stage):
     return np.array([each.scale * each.model.extents.max() for each in stage.instances])
 
 
+def _winding_number(point, mesh):
+    """About 1 or -1 within a mesh and 0 outside, even if it has holes, which mislead a ray test."""
+    a, b, c = np.moveaxis(mesh.triangles - point, 1, 0)
+    a, b, c = (each / np.linalg.norm(each, axis=1, keepdims=True).clip(1e-30) for each in (a, b, c))
+    halves = np.arctan2((a * np.cross(b, c)).sum(axis=1), 1 + (a * b + b * c + c * a).sum(axis=1))
+    return halves.sum() / (2 * np.pi)
+
+
 def _depth_inside(points, mesh):
     points = points[trimesh.bounds.contains(mesh.bounds, points)]
-    points = points[mesh.contains(points)] if len(points) else points
-    return trimesh.proximity.closest_point(mesh, points[:300])[1].max() if len(points) else 0.0
+    points = points[mesh.contains(points)][:300] if len(points) else points
+    if not mesh.is_watertight:
+        points = points[[abs(_winding_number(point, mesh)) > 0.5 for point in points]]
+    return trimesh.proximity.closest_point(mesh, points)[1].max() if len(points) else 0.0
 
 
 def deepest_overlap(stage):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...core.masks import bounds
+from ...core.masks import box_of
 from ...scenes.staging import Recipe, Stage
 from ..dataset.contents import Streamed
 
@@ -51,18 +51,12 @@ def streamed_arrays(recipe: Recipe) -> dict[str, Streamed]:
     }
 
 
-def _box(mask: np.ndarray, left: int, top: int) -> tuple[int, int, int, int]:
-    rows, columns = bounds(mask)
-    width, height = columns.stop - columns.start, rows.stop - rows.start
-    return left + columns.start, top + rows.start, width, height
-
-
 def _enter_instance(row: dict[str, np.ndarray], i: int, silhouette: "Silhouette") -> None:
     """All work stays within the instance's own box."""
     (left, top, mask), (height, width) = silhouette, row["instances"].shape
     if not mask.any():
         return
-    row["box_full"][i], row["pixels_full"][i] = _box(mask, left, top), np.count_nonzero(mask)
+    row["box_full"][i], row["pixels_full"][i] = box_of(mask, left, top), np.count_nonzero(mask)
     x, y = max(left, 0), max(top, 0)
     inside = mask[y - top : max(height - top, 0), x - left : max(width - left, 0)]
     if not inside.any():
@@ -72,7 +66,7 @@ def _enter_instance(row: dict[str, np.ndarray], i: int, silhouette: "Silhouette"
     row["full_masks"][i, rows, x // 8 : x // 8 + packed.shape[1]] = packed
     row["pixels_in_frame"][i] = np.count_nonzero(inside)
     if (visible := row["instances"][rows, columns] == i + 1).any():
-        row["box_visible"][i] = _box(visible, x, y)
+        row["box_visible"][i] = box_of(visible, x, y)
         row["pixels_visible"][i] = np.count_nonzero(visible)
         row["visible_fraction"][i] = row["pixels_visible"][i] / row["pixels_full"][i]
 

@@ -67,6 +67,20 @@ def test_thin_tiny_and_far_off_parts_pile_without_sinking():
     assert deepest_overlap(stage) < 0.01
 
 
+def test_open_meshes_pile_without_sinking(data):
+    """Rays alone would find a leg of the stool 4.7 % deep in the drone, whose shell has holes."""
+    names = "stool/*.gltf sunglasses/*.glb sailing_ship/*.glb skydio*/*.gltf bevel*/*.stl"
+    parts = [load_model(next((data / "objects").glob(name))) for name in names.split()]
+    parts = [replace(part, vertices=part.vertices / part.radius, unit=None) for part in parts]
+    options = dict(layout="pile", objects=8, distractors=1, distractor_size="0.45:1.15")
+    stage = stager(parts, **options).stage(0)
+    assert deepest_overlap(stage) < 0.01
+    drone = next(each for each in stage.instances if each.model.name.startswith("skydio"))
+    raised = Rigid.from_translation((0, 0, 0.1)) @ drone.world_from_object
+    twins = drone, replace(drone, world_from_object=raised)
+    assert deepest_overlap(replace(stage, instances=twins)) > 0.01
+
+
 def test_on_a_table_each_centre_of_mass_is_above_its_points_of_contact():
     stage = stager(objects=10, distractors=8, upright=0).stage(0)
     for mesh, size in zip(world_meshes(stage), sizes(stage), strict=True):

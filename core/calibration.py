@@ -13,7 +13,10 @@ from .errors import EigenposeError
 from .image_files import UPRIGHT, upright_axes
 from .lens import Lens
 
-_MOST_OFF_CENTRE = 0.15  # of the frame's width and height
+# Shares of the frame's width and height. YCB-Video's second camera is 8.4 % off along one axis,
+# and intrinsics for 16:9 on a frame of 4:3 are 12.5 % off. Those for another resolution are off
+# the same way along both axes, as a real camera's seldom are by much.
+_MOST_OFF_CENTRE, _MOST_OFF_BOTH_WAYS = 0.11, 0.06
 _MOST_SKEW = 2e-3  # of the focal length: half a pixel at the edge of a VGA frame
 
 
@@ -130,7 +133,8 @@ def _checked(K: np.ndarray, name: str) -> np.ndarray:
 
 def _centred(lens: Lens) -> bool:
     off = np.array([lens.cx + 0.5, lens.cy + 0.5]) / (lens.width, lens.height) - 0.5
-    return bool(np.abs(off).max() <= _MOST_OFF_CENTRE)
+    rescaled = off.min() > _MOST_OFF_BOTH_WAYS or off.max() < -_MOST_OFF_BOTH_WAYS
+    return bool(np.abs(off).max() <= _MOST_OFF_CENTRE) and not rescaled
 
 
 def _turned(lens: Lens, orientation: int) -> Lens:

@@ -111,6 +111,28 @@ def test_bare_intrinsics_must_suit_the_image_unless_it_is_cropped():
         lens_for(np.eye(3, 4), 640, 480)
 
 
+@pytest.mark.parametrize(
+    "size", [(800, 600), (768, 576), (512, 384), (560, 420), (640, 360), (848, 480), (640, 640)]
+)
+def test_intrinsics_for_a_nearby_resolution_are_refused(size):
+    with pytest.raises(EigenposeError, match="another resolution"):
+        lens_for((572.4, 573.6, 325.3, 242.0), *size)
+
+
+@pytest.mark.parametrize(
+    ("intrinsics", "size"),
+    [
+        ((572.4, 573.6, 325.3, 242.0), (640, 480)),  # LM-O
+        ((1066.8, 1067.5, 313.0, 241.3), (640, 480)),  # YCB-Video's two cameras
+        ((1077.8, 1078.2, 323.8, 279.7), (640, 480)),
+        ((1075.7, 1073.9, 396.1, 235.7), (720, 540)),  # frames of T-LESS
+        ((1075.7, 1073.9, 214.1, 167.7), (400, 400)),
+    ],
+)
+def test_real_cameras_intrinsics_pass(intrinsics, size):
+    assert lens_for(intrinsics, *size) == Lens(*size, *intrinsics)
+
+
 @pytest.mark.parametrize(("orientation", "axes"), [(6, (-1, 1)), (8, (1, -1))])
 def test_a_calibration_of_the_sensor_turns_with_the_photograph(tmp_path, orientation, axes):
     point = np.array([0.4, -0.3, 1])

@@ -11,6 +11,8 @@ from ..core.compiling import at, f32, fast
 _LEAST_SIDE = 16
 _GRID_STEP = 8  # pixels between the places at which distortion is computed exactly
 
+Rectangle = tuple[int, int, int, int]  # left, top, width and height, in pixels
+
 
 class Crop(NamedTuple):
     srgb: np.ndarray  # (y, x, 3) uint8
@@ -32,29 +34,55 @@ def crop_frame(
         spans.append((first, int(min(max(high / factor + 1, first + least), side)) - first))
     (left, width), (top, height) = spans
     window = factor * left, factor * top, factor * width, factor * height
-    if lens.distortion:
-        places = _undistorted_places(_source_grid(lens), *window)
-        srgb = _sampled(srgb, places)
-        if depth is not None:
-            nearest = np.rint(places[factor // 2 :: factor, factor // 2 :: factor]).astype(int)
-            rows, columns = nearest[..., 1], nearest[..., 0]
+    if depth is not None:
+        middles = np.s_[factor // 2 :: factor, factor // 2 :: factor]
+        if lens.distortion:
+            columns, rows = np.moveaxis(np.rint(_sources(lens, window)[middles]).astype(int), 2, 0)
             depth = depth[rows.clip(0, lens.height - 1), columns.clip(0, lens.width - 1)]
+        else:
+            depth = _cut(depth, window)[middles]
+    return Crop(crop(srgb, window, factor, lens), cropped_lens(lens, window, factor), depth)
+
+
+def crop(image: np.ndarray, window: Rectangle, factor: int, lens: Lens | None = None) -> np.ndarray:
+    """A `window` on an image (y, x, channels) of uint8 or float32, once the distortion of its
+    `lens` is undone, with each square of `factor` pixels averaged. The frame's edges go on."""
+    rounding = f32(0.5 if image.dtype == np.uint8 else 0)
+    if lens and lens.distortion:
+        image = _sampled(np.ascontiguousarray(image), _sources(lens, window), rounding)
     else:
-        inside = np.s_[window[1] : window[1] + window[3], window[0] : window[0] + window[2]]
-        srgb = np.ascontiguousarray(srgb[inside])
-        if depth is not None:
-            depth = depth[inside][factor // 2 :: factor, factor // 2 :: factor]
+        image = np.ascontiguousarray(_cut(image, window))
+    return image if factor == 1 else _averaged(image, factor, rounding)
+
+
+def cropped_lens(lens: Lens, window: Rectangle, factor: int) -> Lens:
+    """The lens of what `crop` gives."""
     cropped = lens.pinhole.cropped(*window)
-    if factor == 1:
-        return Crop(srgb, cropped, depth)
-    return Crop(_averaged(srgb, factor), cropped.resized(width, height), depth)
+    return cropped if factor == 1 else cropped.resized(window[2] // factor, window[3] // factor)
+
+
+def _cut(image: np.ndarray, window: Rectangle) -> np.ndarray:
+    left, top, width, height = window
+    inside = image[max(top, 0) : top + height, max(left, 0) : left + width]
+    if inside.shape[:2] == (height, width) and min(left, top) >= 0:
+        return inside
+    rows, columns = np.arange(top, top + height), np.arange(left, left + width)
+    return image.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+
+
+def _sources(lens: Lens, window: Rectangle) -> np.ndarray:
+    """(y, x, 2): where the lens shows each pixel of a window on its pinhole's image."""
+    left, top, width, height = window
+    (first_x, x), (first_y, y) = divmod(left, _GRID_STEP), divmod(top, _GRID_STEP)
+    columns = range(first_x, (left + width) // _GRID_STEP + 2)
+    rows = range(first_y, (top + height) // _GRID_STEP + 2)
+    return _undistorted_places(_source_grid(lens, columns, rows), x, y, width, height)
 
 
 @lru_cache(maxsize=4)
-def _source_grid(lens: Lens) -> np.ndarray:
-    """Where the lens shows every few pixels of its pinhole's image."""
-    steps = [np.arange(0, side + 2 * _GRID_STEP, _GRID_STEP) for side in lens.shape[::-1]]
-    return lens.project(lens.pinhole.rays(np.stack(np.meshgrid(*steps), -1))).astype(np.float32)
+def _source_grid(lens: Lens, columns: range, rows: range) -> np.ndarray:
+    pixels = _GRID_STEP * np.stack(np.meshgrid(columns, rows), -1)
+    return lens.project(lens.pinhole.rays(pixels)).astype(np.float32)
 
 
 @fast
@@ -75,9 +103,9 @@ def _undistorted_places(
 
 
 @fast
-def _sampled(srgb: np.ndarray, places: np.ndarray) -> np.ndarray:
-    sampled = np.empty((places.shape[0], places.shape[1], 3), np.uint8)
-    last_x, last_y = f32(srgb.shape[1] - 1.01), f32(srgb.shape[0] - 1.01)
+def _sampled(image: np.ndarray, places: np.ndarray, rounding: float) -> np.ndarray:
+    sampled = np.empty((places.shape[0], places.shape[1], image.shape[2]), image.dtype)
+    last_x, last_y = f32(image.shape[1] - 1.01), f32(image.shape[0] - 1.01)
     for y in range(places.shape[0]):
         for x in range(places.shape[1]):
             u, v = (
@@ -86,32 +114,31 @@ def _sampled(srgb: np.ndarray, places: np.ndarray) -> np.ndarray:
             )
             i, j, k, m = at(u), at(v), at(u) + at(1), at(v) + at(1)
             u, v = u - f32(i), v - f32(j)
-            for c in range(3):
-                above = (f32(1) - u) * f32(srgb[j, i, c]) + u * f32(srgb[j, k, c])
-                below = (f32(1) - u) * f32(srgb[m, i, c]) + u * f32(srgb[m, k, c])
-                sampled[y, x, c] = np.int32(above + v * (below - above) + f32(0.5))
+            for c in range(image.shape[2]):
+                above = (f32(1) - u) * f32(image[j, i, c]) + u * f32(image[j, k, c])
+                below = (f32(1) - u) * f32(image[m, i, c]) + u * f32(image[m, k, c])
+                sampled[y, x, c] = above + v * (below - above) + rounding
     return sampled
 
 
 @fast
-def _averaged(srgb: np.ndarray, factor: int) -> np.ndarray:
-    small = np.empty((srgb.shape[0] // factor, srgb.shape[1] // factor, 3), np.uint8)
-    sums, share = np.empty(3 * srgb.shape[1], np.int32), f32(1 / factor**2)
-    for y in range(small.shape[0]):
-        sums[:] = 0
+def _averaged(image: np.ndarray, factor: int, rounding: float) -> np.ndarray:
+    height, width, channels = image.shape
+    small = np.empty((height // factor, width // factor, channels), image.dtype)
+    sums, squares = np.empty(width * channels, np.float32), np.empty(width * channels, np.float32)
+    share, stride = f32(1 / factor**2), factor * channels
+    for y in range(len(small)):
+        sums[:] = squares[:] = 0
         for j in range(factor):
-            row = srgb[factor * y + j].ravel()
+            row = image[factor * y + j].ravel()
             for i in range(len(sums)):
                 sums[i] += row[i]
-        for x in range(small.shape[1]):
-            red = green = blue = 0
-            for i in range(3 * factor * x, 3 * factor * (x + 1), 3):
-                red, green, blue = (
-                    red + sums[at(i)],
-                    green + sums[at(i + 1)],
-                    blue + sums[at(i + 2)],
-                )
-            small[y, x, 0] = np.int32(f32(red) * share + f32(0.5))
-            small[y, x, 1] = np.int32(f32(green) * share + f32(0.5))
-            small[y, x, 2] = np.int32(f32(blue) * share + f32(0.5))
+        for j in range(factor):
+            shifted = sums[j * channels :]
+            for i in range(len(shifted)):
+                squares[i] += shifted[i]
+        line = small[y].ravel()
+        for c in range(channels):
+            for x in range(small.shape[1]):
+                line[at(x * channels + c)] = squares[at(x * stride + c)] * share + rounding
     return small

@@ -12,7 +12,7 @@ from .color import as_linear, as_srgb, brightest, linear_from_srgb
 from .errors import EigenposeError
 from .image_files import UPRIGHT, Picture, read_levels, read_picture, turned_upright, white_level
 from .lens import Lens
-from .masks import coverage
+from .masks import bounds, coverage
 
 ImageSource = str | Path | np.ndarray
 METRES_PER_COUNT = 0.001
@@ -36,6 +36,11 @@ class Capture:
     def shape(self) -> tuple[int, int]:
         """Height and width."""
         return self.pixels.shape[0], self.pixels.shape[1]
+
+    @cached_property
+    def box(self) -> tuple[slice, slice] | None:
+        """The rows and columns that the mask reaches; None if it is absent or empty."""
+        return None if self.mask is None or not (inside := self.mask > 0).any() else bounds(inside)
 
     @cached_property
     def srgb(self) -> np.ndarray:

@@ -32,9 +32,9 @@ _EDGES = _Edges()
 
 def refuse_box(capture: Capture) -> None:
     """Refuse a rectangular mask, unless the photograph shows the object's corners there."""
-    if capture.mask is None:
+    if capture.mask is None or capture.box is None:
         return
-    rows, columns = bounds(capture.mask)
+    rows, columns = capture.box
     inside = capture.mask[rows, columns]
     if min(inside.shape) < 6 or inside[1:-1, 1:-1].min() < 0.5:
         return
@@ -92,12 +92,13 @@ def rethickened(capture: Capture, mask: np.ndarray) -> np.ndarray | None:
 class MaskParts:
     """The connected parts of a capture's mask, numbered from 1 by falling area."""
 
-    def __init__(self, capture: Capture, mask: np.ndarray) -> None:
-        self._capture, self.mask, self.box = capture, mask, bounds(mask)
-        numbers = numbered(mask[self.box] > 0, np.ones((3, 3)))
-        areas = np.array([mask[self.box].sum()])
+    def __init__(self, capture: Capture) -> None:
+        assert capture.mask is not None and capture.box is not None
+        self._capture, self.mask, self.box = capture, capture.mask, capture.box
+        near = self.mask[self.box]
+        numbers, areas = numbered(near > 0, corners=True), near.sum()[None]
         if numbers.max() > 1:
-            areas = np.bincount(numbers.ravel(), mask[self.box].ravel())[1:]
+            areas = np.bincount(numbers.ravel(), near.ravel())[1:]
             order = np.argsort(-areas, kind="stable")
             areas, numbers = areas[order], np.append(0, np.argsort(order) + 1)[numbers]
         self.areas, self.numbers = areas, numbers  # the second within `box`

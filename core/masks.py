@@ -75,7 +75,7 @@ def border(frame: np.ndarray) -> np.ndarray:
 
 def bounds(mask: np.ndarray) -> tuple[slice, slice]:
     """The rows and columns that a mask reaches. It must not be empty."""
-    inside = mask != 0
+    inside = mask if mask.dtype == bool else mask != 0
     rows = np.logical_or.reduce(inside, 1).nonzero()[0]
     down = slice(int(rows[0]), int(rows[-1]) + 1)
     columns = np.logical_or.reduce(inside[down], 0).nonzero()[0]
@@ -90,12 +90,12 @@ def box_of(mask: np.ndarray, left: int = 0, top: int = 0) -> list[int]:
     return [left + x.start, top + y.start, x.stop - x.start, y.stop - y.start]
 
 
-def numbered(pixels: np.ndarray, neighbours: np.ndarray | None = None) -> np.ndarray:
-    """A number from 1 up for each connected part of `pixels`."""
+def numbered(pixels: np.ndarray, corners: bool = False) -> np.ndarray:
+    """A number from 1 up for each part of `pixels` that their sides, or `corners` too, join."""
     from scipy import ndimage
 
     numbers = np.empty(pixels.shape, np.int32)
-    ndimage.label(pixels, neighbours, numbers)
+    ndimage.label(pixels, np.ones((3, 3), bool) if corners else None, numbers)
     return numbers
 
 

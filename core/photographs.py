@@ -50,14 +50,15 @@ def cut_out(capture: Capture) -> Photograph:
         return _off_dark_background(image, capture.name, capture.lossy)
     if capture.is_cut_out:
         return Photograph(image, mask)
+    if (box := capture.box) is None:
+        return Photograph(np.zeros(image.shape, np.float32), mask)
     # On black, the edge pixels are already dimmed by their coverage.
     on_black = not capture.mask_is_alpha and not ((brightest(image) != 0) & (mask == 0)).any()
-    return Photograph(_cut_out(image, mask > 0 if on_black else mask), mask)
+    return Photograph(_cut_out(image, mask > 0 if on_black else mask, box), mask)
 
 
-def _cut_out(pixels: np.ndarray, share: np.ndarray) -> np.ndarray:
+def _cut_out(pixels: np.ndarray, share: np.ndarray, box: tuple[slice, slice]) -> np.ndarray:
     """Linear light times `share`. Only the object's box is decoded: photographs are large."""
-    box = bounds(share)
     image = np.zeros(pixels.shape, np.float32)
     weights = share[box] if pixels.ndim == 2 else share[box][..., None]
     np.multiply(as_linear(pixels[box]), weights, out=image[box])
@@ -89,7 +90,7 @@ def _off_dark_background(image: np.ndarray, name: str, lossy: bool) -> Photograp
     if mask.shape != image.shape[:2]:
         rows, columns = (np.arange(side) // step for side in image.shape[:2])
         mask = mask.take(columns, axis=1, mode="clip").take(rows, axis=0, mode="clip")
-    return Photograph(_cut_out(image, mask > 0), mask)
+    return Photograph(_cut_out(image, mask > 0, bounds(mask)), mask)
 
 
 def _backdrop(edge: np.ndarray, name: str) -> tuple[list[int], int]:
@@ -114,7 +115,7 @@ def _tidied(inside: np.ndarray) -> np.ndarray:
     """Drop dust from the background, and take in dark print and stripes on the object."""
     from scipy import ndimage
 
-    parts = numbered(inside, np.ones((3, 3)))
+    parts = numbered(inside, corners=True)
     areas = np.bincount(parts.ravel(), minlength=2)
     areas[0] = 0
     reach = round(_STRIPE_SHARE * areas.max() ** 0.5 / 2)

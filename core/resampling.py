@@ -8,17 +8,50 @@ from .compiling import fast
 
 
 def blurred(pictures: np.ndarray, sigma: float) -> np.ndarray:
-    """A Gaussian blur, on black. It takes time as the cube of the side, so keep that small."""
-    height, width = pictures.shape[-2:]
-    across = pictures.reshape(-1, width) @ _blur_matrix(width, sigma)
-    return _blur_matrix(height, sigma) @ across.reshape(pictures.shape)
+    """A Gaussian blur, on black."""
+    stack = np.require(pictures.reshape(-1, *pictures.shape[-2:]), np.float32, ["C", "W"])
+    smooth = np.empty_like(stack)
+    _blur(stack, _taps(sigma), smooth)
+    return smooth.reshape(pictures.shape)
 
 
-@lru_cache(maxsize=1024)
-def _blur_matrix(size: int, sigma: float) -> np.ndarray:
-    bell = np.exp(-0.5 * ((np.arange(size)[:, None] - np.arange(size)) / sigma) ** 2)
-    # Far tails would be denormal numbers, which are slow.
-    return (np.where(bell > 1e-4, bell, 0) / bell[size // 2].sum()).astype(np.float32)
+@lru_cache(maxsize=64)
+def _taps(sigma: float) -> np.ndarray:
+    """The middle one, then an even number to one side."""
+    bell = np.exp(-0.5 * (np.arange(int(7 * sigma) + 3) / sigma) ** 2)
+    kept = bell > 1e-4
+    return (bell * kept / (2 * bell.sum() - 1))[: kept.sum() | 1].astype(np.float32)
+
+
+@fast
+def _blur(pictures: np.ndarray, taps: np.ndarray, smooth: np.ndarray) -> None:
+    """The rows lie end to end with black between them, so that each pass is one long loop."""
+    n, height, width = pictures.shape
+    reach = len(taps) - 1
+    stride = width + reach
+    size, first = height * stride, reach * stride + reach
+    padded = np.zeros(size + 2 * first + stride, np.float32)
+    halfway = np.zeros(len(padded), np.float32)
+    for k in range(n):
+        for y in range(height):
+            row = padded[first + y * stride :]
+            for x in range(width):
+                row[x] = pictures[k, y, x]
+        for source, result, step in ((padded, halfway, 1), (halfway, padded, stride)):
+            middle, target, own = source[first:], result[first:], taps[0]
+            for i in range(size):
+                target[i] = own * middle[i]
+            for t in range(1, reach, 2):
+                a, b, near = source[first - t * step :], source[first + t * step :], taps[t]
+                c, d, far = source[first - (t + 1) * step :], b[step:], taps[t + 1]
+                for i in range(size):
+                    target[i] += near * (a[i] + b[i]) + far * (c[i] + d[i])
+        for y in range(height):
+            row = padded[first + y * stride :]
+            for x in range(width):
+                smooth[k, y, x] = row[x]
+            for x in range(width, stride):
+                row[x] = 0
 
 
 def shrunk(pictures: np.ndarray, factor: int) -> np.ndarray:

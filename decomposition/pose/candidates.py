@@ -6,10 +6,12 @@ import numpy as np
 
 from ...core.rigid import rotation_from_rotvec_rad
 from ...scenes.rotations import OPTICAL_AXIS
-from ..keyviews.appearance import FREQUENCIES, SHADING
 from ..keyviews.keys import KeyViews
+from ..keyviews.layers import FREQUENCIES, SHADING
 from .refine import cost_of, improve, layer_kinds
 from .tuning import REFINEMENT
+
+_AT_ONCE = 8  # queries whose sweep stays in the processor's cache
 
 
 class Candidates(NamedTuple):
@@ -65,21 +67,29 @@ class Matcher:
         chosen = distinct(rotations, cost_of(misfits), kept, REFINEMENT.same_pose_deg)
         return rotations[chosen], misfits[chosen]
 
-    def _sweep(self, queries: np.ndarray, count: int) -> np.ndarray:
+    def _sweep_costs(self, queries: np.ndarray) -> np.ndarray:
+        """(rolls, n_queries, keys): the exponential of each pose's cost, which ranks them alike."""
         spectra = np.ascontiguousarray(_complex(queries[:, 0]).transpose(1, 3, 0, 2))
-        cost = 0
+        odds = None
         for layer, kind in enumerate(layer_kinds(self.keys)):
             keys = self._conjugates[layer : None if kind == SHADING else layer + 1]
-            explained = 0
+            misfits = np.float32(1 + REFINEMENT.sweep_misfits[kind])
             for key in keys:
                 products = (spectra[layer] @ key).reshape(FREQUENCIES, -1)
                 matches = self._waves @ np.concatenate([products.real, products.imag])
-                explained = explained + matches * (matches if len(keys) > 1 else abs(matches))
-            expected = REFINEMENT.sweep_misfits[kind]
-            cost = cost + REFINEMENT.weights[kind] * np.log(1 + expected - explained)
+                matches *= matches if len(keys) > 1 else abs(matches)
+                misfits = np.subtract(misfits, matches, out=matches)
+            if REFINEMENT.weights[kind] != 1:
+                misfits **= np.float32(REFINEMENT.weights[kind])
+            odds = misfits if odds is None else np.multiply(odds, misfits, out=odds)
+        return np.reshape(odds, (len(self._rolls), len(queries), -1))
+
+    def _sweep(self, queries: np.ndarray, count: int) -> np.ndarray:
         # Only the best of each run of rolls competes; the rest would crowd other poses out.
         run = min(REFINEMENT.run_of_rolls, len(self._rolls))
-        cost = np.reshape(cost, (-1, run, len(queries), len(self.keys.rotations)))
+        some = (queries[start : start + _AT_ONCE] for start in range(0, len(queries), _AT_ONCE))
+        cost = np.concatenate(list(map(self._sweep_costs, some)), axis=1)
+        cost = cost.reshape(-1, run, *cost.shape[1:])
         least = cost.min(axis=1).swapaxes(0, 1).reshape(len(queries), -1)
         peaks = np.argpartition(least, min(REFINEMENT.peaks, least.shape[1]) - 1, axis=1)[
             :, : REFINEMENT.peaks

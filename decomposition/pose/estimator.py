@@ -11,7 +11,7 @@ import numpy as np
 from ...alignment.results import Box, box_around
 from ...core import CameraSource, Capture, EigenposeError, Rigid, load_capture
 from ...core.capture import ImageSource
-from ...core.masks import bounds
+from ...core.workers import thread_count
 from ...scenes.rotations import angle_about_rad, facing, nearest_rotations, object_from_grid
 from ..eigenspace import Eigenspace, load_eigenspace
 from ..matrix import in_parallel
@@ -22,7 +22,7 @@ from .models import ModelSource, fitters_for
 from .readings import Reading, readings_of
 from .results import Estimate, Failure, Pose
 
-_BATCH = 24  # queries whose arrays are worked on together
+_BATCH = 50  # the most queries whose arrays are worked on together
 _BATCH_PIXELS = 2**22  # fewer, if they are large
 
 
@@ -70,7 +70,7 @@ class Estimator:
 
         An image's error is raised or, given the images' `name`s, is its `Failure`.
         """
-        size = 1 if self._fitters else _BATCH
+        size = 1 if self._fitters else min(_BATCH, 1 + count // thread_count())
 
         def work(indices: range) -> list[Estimate | Failure]:
             results: dict[int, Estimate | Failure] = {}
@@ -105,7 +105,7 @@ class Estimator:
         for readings in images:
             pairs = zip(readings, islice(matches, len(readings)), strict=True)
             reading, match = min(pairs, key=lambda pair: pair[0].prior + pair[1].best.cost)
-            box = _box_of(reading.photograph.mask)
+            box = _box_of(reading.capture)
             fits = self._polished(reading.capture, match, start)
             first, *others = (self._pose(*each, box) for each in ranked(fits))
             rest = {"alternatives": tuple(others), "nearest": match.nearest}
@@ -119,7 +119,7 @@ class Estimator:
         given, own = None, [fit for fit in match.fits if fit.object == best.object]
         if start and best.calibrated and (center := start @ fitter.model.center)[2] > 0:
             prior = prior_near(start.rotation, own)
-            given = best._replace(rotation=start.rotation, center=center, prior=prior)
+            given = best._replace(pose=Rigid(start.rotation, center), prior=prior)
         own = fitter.fit(capture, own, given)
         if not own:
             return match.fits
@@ -133,16 +133,16 @@ class Estimator:
         if fit.visible_fraction is not None:  # it was polished
             fitter = self._fitters[fit.object]
             middle, radius, unit = fitter.model.center, fitter.model.radius, fitter.unit
-            box = box_around(fit.lens, Rigid(fit.rotation, fit.center) @ (fitter.vertices - middle))
+            box = box_around(fit.lens, fit.pose @ fitter.vertices)
         known = fit.calibrated and middle is not None
         return Pose(
             training.name,
-            fit.rotation,
-            fit.center - fit.rotation @ middle if known else None,
+            fit.pose.rotation.copy(),
+            fit.pose @ -np.asarray(middle) if known else None,
             _azimuth_deg(training, fit),
             confidence,
             fit.lens,
-            fit.center,
+            fit.pose.translation.copy(),
             radius,
             unit if known else None,
             box,
@@ -162,17 +162,18 @@ def _as_rigid(start: Any) -> Rigid:
     return Rigid(rotation, start.translation)
 
 
-def _box_of(mask: np.ndarray) -> Box | None:
-    if not mask.any():
+def _box_of(capture: Capture) -> Box | None:
+    """From the mask's first pixel's centre to its last's, as `box_around` measures."""
+    if capture.box is None:
         return None
-    rows, columns = bounds(mask)
-    return columns.start, rows.start, columns.stop - 1 - columns.start, rows.stop - 1 - rows.start
+    y, x = capture.box
+    return x.start, y.start, x.stop - 1 - x.start, y.stop - 1 - y.start
 
 
 def _azimuth_deg(training: TrainingSet, fit: Fit) -> float | None:
     if training.grid is None or training.grid.kind != "ring":
         return None
-    turn = (facing(fit.center) @ fit.rotation).T @ training.aimed_rotations[0]
+    turn = (facing(fit.pose.translation) @ fit.pose.rotation).T @ training.aimed_rotations[0]
     angle = np.degrees(angle_about_rad(turn, object_from_grid(training.up)[:, 2]))
     # An imported turntable that turned the other way keeps its owner's numbering.
     sign = -1 if training.imported.anticlockwise else 1

@@ -15,7 +15,7 @@ from ...render.dataset import as_dataset
 from ...scenes import Symmetries, angle_between_deg, find_symmetries
 from ...scenes.rotations import facing
 from ..eigenspace import Eigenspace, load_eigenspace
-from ..keyviews.keys import object_centers
+from ..keyviews.reading import object_centers
 from ..normalize import single
 from ..training import TrainingSet
 from .estimator import Estimator

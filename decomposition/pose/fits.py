@@ -1,15 +1,15 @@
 """Candidate poses in the query's own camera, and how far each can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core import Lens
+from ...core import Lens, Rigid
 from ...scenes import angle_between_deg
 from ...scenes.rotations import OPTICAL_AXIS, facing
-from ..keyviews.appearance import HUE, OUTLINE
 from ..keyviews.keys import KeyViews
+from ..keyviews.layers import HUE, OUTLINE
 from ..keyviews.sight import Sight
 from .refine import cost_of
 from .tuning import CONFIDENCE, REFINEMENT
@@ -17,8 +17,7 @@ from .tuning import CONFIDENCE, REFINEMENT
 
 class Fit(NamedTuple):
     object: int
-    rotation: np.ndarray  # (3, 3) camera from object
-    center: np.ndarray  # (3,) the object's middle in the camera's frame
+    pose: Rigid  # camera from the object's axes, placed at its middle
     lens: Lens
     calibrated: bool  # whether the lens was given; if not, it is aimed at the object's middle
     cost: float  # a rival that costs 1 more is e times less likely
@@ -29,25 +28,22 @@ class Fit(NamedTuple):
 
 def place(
     keys: KeyViews, rotations: np.ndarray, sights: Sequence[Sight]
-) -> list[list[tuple[np.ndarray, np.ndarray, Lens, bool]]]:
-    """The rotation, centre, lens and `calibrated` of poses (n_queries, n, 3, 3) on the manifold."""
-    anchors = keys.anchors_at(rotations.reshape(-1, 3, 3)).reshape(*rotations.shape[:2], 4)
-    in_sight = facing(anchors[..., :3]).swapaxes(-1, -2) @ rotations
-    placed = []
+) -> Iterator[tuple[Rigid, Lens, bool]]:
+    """The pose, lens and `calibrated` of rotations (n, 3, 3) on the manifold, each in its sight."""
+    anchors = keys.anchors_at(rotations)
+    in_sight = facing(anchors[:, :3]).swapaxes(1, 2) @ rotations
     for sight, aimed, seen, anchor in zip(sights, rotations, in_sight, anchors, strict=True):
-        aside, depth, size = anchor[:, :2], anchor[:, 2], anchor[:, 3]
+        right, down, depth, size = anchor.tolist()
         if sight.lens is None:
-            x, y, radius = sight.place
-            focal = max(radius, 0.5) * depth / size
-            middle = (x, y) + aside * (focal / depth)[:, None]
-            height, width = sight.mask.shape
-            lenses = [Lens(width, height, f, f, *at) for f, at in zip(focal, middle, strict=True)]
-            rows = aimed, depth[:, None] * OPTICAL_AXIS, lenses
+            (x, y, radius), (height, width) = sight.place.tolist(), sight.mask.shape
+            zoom = max(radius, 0.5) / size
+            lens = Lens(
+                width, height, zoom * depth, zoom * depth, x + zoom * right, y + zoom * down
+            )
+            yield Rigid(aimed, depth * OPTICAL_AXIS), lens, False
         else:
-            centers = np.column_stack([aside, size / sight.span]) @ sight.sight_from_camera
-            rows = sight.sight_from_camera.T @ seen, centers, [sight.lens] * len(anchor)
-        placed.append([(*row, sight.lens is not None) for row in zip(*rows, strict=True)])
-    return placed
+            back = sight.sight_from_camera.T
+            yield Rigid(back @ seen, back @ (right, down, size / sight.span)), sight.lens, True
 
 
 def quality_of(misfits: np.ndarray) -> np.ndarray:
@@ -65,7 +61,7 @@ def hue_cost_of(misfits: np.ndarray) -> np.ndarray:
 
 def prior_near(rotation: np.ndarray, fits: Sequence[Fit]) -> float:
     """The prior of a pose that refinement did not try: that of those near it, else the worst."""
-    angles = angle_between_deg(rotation, np.array([fit.rotation for fit in fits]))
+    angles = angle_between_deg(rotation, np.array([fit.pose.rotation for fit in fits]))
     priors = np.array([fit.prior for fit in fits])
     near = angles < REFINEMENT.starts_apart_deg
     return float(priors[near].min() if near.any() else max(priors.max(), 0))
@@ -76,10 +72,15 @@ def chance(excess: Any) -> Any:
     return (1 - np.tanh(excess / 2)) / 2
 
 
+def is_rival(cost: Any, least: Any) -> Any:
+    """Whether a pose is likely enough, beside the cheapest, to be listed."""
+    return cost < least - np.log(CONFIDENCE.least_odds)
+
+
 def ranked(fits: Sequence[Fit]) -> list[tuple[Fit, float]]:
     """The best fit and its distinct rivals, each with its confidence."""
     least = min(fit.cost for fit in fits)
-    kept = distinct_fits([f for f in fits if f.cost < least - np.log(CONFIDENCE.least_odds)])
+    kept = distinct_fits([fit for fit in fits if is_rival(fit.cost, least)])
     odds = [np.exp(least - fit.cost) for fit in kept]
     return [(fit, float(fit.quality * o / sum(odds))) for fit, o in zip(kept, odds, strict=True)]
 
@@ -94,5 +95,5 @@ def distinct_fits(fits: Sequence[Fit]) -> list[Fit]:
 
 
 def _same(a: Fit, b: Fit) -> bool:
-    near = angle_between_deg(a.rotation, b.rotation) < REFINEMENT.same_pose_deg
+    near = angle_between_deg(a.pose.rotation, b.pose.rotation) < REFINEMENT.same_pose_deg
     return a.object == b.object and bool(near)

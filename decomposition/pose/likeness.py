@@ -11,7 +11,8 @@ from ...core.color import luminance
 from ...core.resampling import blurred
 from ...render.engine import Shots
 from ...scenes.rotations import OPTICAL_AXIS
-from ..keyviews.appearance import OUTLINE, SHADING, describe
+from ..keyviews.appearance import describe
+from ..keyviews.layers import OUTLINE, SHADING
 from ..keyviews.sight import look_at
 from ..training import TrainingSet
 from .tuning import PAIRING, REFINEMENT

@@ -1,6 +1,6 @@
 """From cut-outs to candidate poses: search the eigenspace, then refine on the manifold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..eigenspace import Eigenspace
 from ..keyviews.appearance import describe_queries
 from ..keyviews.sight import Sight, inscribed_disc, look_at
 from .candidates import Candidates, Matcher
-from .fits import Fit, hue_cost_of, place, quality_of
+from .fits import Fit, hue_cost_of, is_rival, place, quality_of
 from .readings import Reading
 from .refine import cost_of, improve
 from .search import TrainingPoints
@@ -70,8 +70,8 @@ class EigenspaceMatcher:
                 followed = self._matchers[index].followed(spectra[rows], aimed[:, None])
                 found = Candidates(*map(np.hstack, zip(found, followed, strict=True)))
                 priors = np.append(priors, -CONFIDENCE.start_bonus)
-            for row, some in zip(rows, self._fits(index, found, own, priors), strict=True):
-                fits[row] += some
+            for row, fit in self._fits(index, found, own, priors):
+                fits[rows[row]].append(fit)
         nearest = [space.images_of(o).start + images[o][row, 0] for row, o in enumerate(closest)]
         return list(map(Match, fits, map(int, nearest)))
 
@@ -109,14 +109,19 @@ class EigenspaceMatcher:
 
     def _fits(
         self, index: int, candidates: Candidates, sights: Sequence[Sight], priors: np.ndarray
-    ) -> list[list[Fit]]:
+    ) -> Iterator[tuple[int, Fit]]:
+        """Those that may yet be listed, each with the number of its sight."""
         rotations, misfits, costs = candidates
-        placed = place(self._space.objects[index].keys, rotations, sights)
-        columns = placed, costs + priors, quality_of(misfits), hue_cost_of(misfits) + priors
-        return [
-            [Fit(index, *where, *figures) for where, *figures in zip(*row, strict=True)]
-            for row in zip(*columns, strict=True)
-        ]
+        costs = costs + priors
+        kept = is_rival(costs, costs.min(axis=1, keepdims=True)) | (index in self._polished)
+        repeats = (costs == costs[:, :1]) & (rotations == rotations[:, :1]).all(axis=(2, 3))
+        kept[:, 1:] &= ~repeats[:, 1:]
+        rows = np.nonzero(kept)[0].tolist()
+        keys = self._space.objects[index].keys
+        placed = place(keys, rotations[kept], [sights[row] for row in rows])
+        figures = np.stack([costs, quality_of(misfits), hue_cost_of(misfits) + priors], -1)[kept]
+        for row, where, own in zip(rows, placed, figures.tolist(), strict=True):
+            yield row, Fit(index, *where, *own)
 
 
 def _within_disc(reading: Reading) -> Reading:

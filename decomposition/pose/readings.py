@@ -29,16 +29,16 @@ def readings_of(capture: Capture) -> list[Reading]:
     photograph = cut_out(capture)
     if capture.is_cut_out:
         return [Reading(capture, photograph)]
-    if (area := np.count_nonzero(photograph.mask)) < _FEWEST_PIXELS:
+    if (area := np.count_nonzero(covered := photograph.mask > 0)) < _FEWEST_PIXELS:
         raise EigenposeError(
             f"The object in {capture.name} covers only {area} pixels; photograph it from closer."
         )
     if capture.mask is None:
         return [Reading(replace(capture, mask=photograph.mask), photograph)]
     refuse_box(capture)
-    masks = _choices_of_parts(MaskParts(capture, photograph.mask))
+    masks = _choices_of_parts(MaskParts(capture))
     priors = [0.0, *[CONFIDENCE.reading_cost] * (len(masks) - 1)]
-    if _may_be_offset(capture) and (moved := rethickened(capture, masks[0])) is not None:
+    if _may_be_offset(capture, covered) and (moved := rethickened(capture, masks[0])) is not None:
         masks, priors = [moved, *masks], [0.0, *(CONFIDENCE.offset_cost + p for p in priors)]
     elif len(masks) == 1 and masks[0] is photograph.mask:
         return [Reading(capture, photograph)]
@@ -46,12 +46,12 @@ def readings_of(capture: Capture) -> list[Reading]:
     return list(map(Reading, captures, map(cut_out, captures), priors))
 
 
-def _may_be_offset(capture: Capture) -> bool:
+def _may_be_offset(capture: Capture, covered: np.ndarray) -> bool:
     """Not if the picture is black just where the mask is, since then both have one outline."""
-    if capture.mask_is_alpha or capture.mask is None:
+    if capture.mask_is_alpha:
         return False
-    differing = np.count_nonzero((brightest(capture.pixels) > 0) != (capture.mask > 0))
-    return differing > np.count_nonzero(capture.mask) ** 0.5
+    differing = np.count_nonzero((brightest(capture.pixels) > 0) != covered)
+    return differing > np.count_nonzero(covered) ** 0.5
 
 
 def _choices_of_parts(parts: MaskParts) -> list[np.ndarray]:

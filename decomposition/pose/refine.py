@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...core.compiling import fast
-from ..keyviews.appearance import FREQUENCIES, HUE, RINGS, SHADING
 from ..keyviews.keys import KeyViews
+from ..keyviews.layers import FREQUENCIES, HUE, RINGS, SHADING
 from .tuning import REFINEMENT
 
 _TERMS = RINGS * FREQUENCIES
@@ -31,18 +31,19 @@ def improve(
     """
     flat = rotations.reshape(-1, 3, 3)
     chart = keys.chart(flat, without_nearest)
-    misfits = np.empty((len(flat), keys.n_plain + 1))
-    curvature, slope = np.zeros((len(flat), 3, 3)), np.zeros((len(flat), 3))
     size = 4 * (keys.layers.shape[1] - keys.n_plain) + 2
     plain, shading = np.empty((len(flat), keys.n_plain, 6, 6)), np.empty((len(flat), size, size))
     known, asked = (each.reshape(*each.shape[:-3], -1) for each in (keys.layers, queries))
     _fill_grams(known, asked, chart.keys, chart.turns, chart.weights, plain, shading)
-    for layer, gram in zip(layer_kinds(keys), [*plain.swapaxes(0, 1), shading], strict=True):
-        misfits[:, layer], own_curvature, own_slope = _fit_layer(gram)
-        floor = REFINEMENT.least_misfits[layer]
-        precision = REFINEMENT.weights[layer] / (misfits[:, layer, None] + floor)
-        curvature += precision[..., None] * own_curvature
-        slope += precision * own_slope
+    alike = [np.hstack([plain, shading[:, None]])] if size == 6 else [plain, shading[:, None]]
+    fitted = zip(*map(_fit_layers, alike), strict=True)
+    left, curvatures, slopes = (np.concatenate(each, axis=1) for each in fitted)
+    kinds, misfits = layer_kinds(keys), np.empty_like(left)
+    misfits[:, kinds] = left
+    floors = REFINEMENT.least_misfits[: len(kinds)]
+    precision = (REFINEMENT.weights[: len(kinds)] / (misfits + floors))[:, kinds]
+    curvature = np.einsum("cl,clij->cij", precision, curvatures)
+    slope = np.einsum("cl,cli->ci", precision, slopes)
     free = len(keys.manifold.motions)
     steps = np.linalg.solve(curvature[:, :free, :free] + np.eye(free), slope[:, :free, None])
     if free == 3:
@@ -51,8 +52,10 @@ def improve(
     return misfits.reshape(*rotations.shape[:2], -1), moved.reshape(rotations.shape)
 
 
-def _fit_layer(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One layer's misfit and normal equations, once thickness and gains are solved for."""
+def _fit_layers(grams: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each layer's misfit (candidates, layers) and normal equations, once thickness and gains are
+    solved for."""
+    shape, gram = grams.shape[:2], grams.reshape(-1, *grams.shape[2:])
     gram[:, -2, -2] = 1  # a blank layer is no match
     n, thickening = gram.shape[1] // 4, gram[:, -1:, :-1]
     give = 1 / (gram[:, -1:, -1:] * (1 + REFINEMENT.thickness_stiffness) + 1e-12)
@@ -61,11 +64,12 @@ def _fit_layer(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Nor is a negative of the view.
     solved = cross / views * (cross[..., -1:] > 0) if n == 1 else np.linalg.solve(views, cross)
     rest, gains = gram[:, n:, n:] - cross.swapaxes(1, 2) @ solved, solved[..., -1]
-    return (
-        np.maximum(rest[:, -1, -1], 0),
-        np.einsum("ciajb,ca,cb->cij", rest[:, :-1, :-1].reshape(-1, 3, n, 3, n), gains, gains),
-        np.einsum("cia,ca->ci", rest[:, :-1, -1].reshape(-1, 3, n), gains),
+    curvature = np.einsum(
+        "ciajb,ca,cb->cij", rest[:, :-1, :-1].reshape(-1, 3, n, 3, n), gains, gains
     )
+    slope = np.einsum("cia,ca->ci", rest[:, :-1, -1].reshape(-1, 3, n), gains)
+    misfits = np.maximum(rest[:, -1, -1], 0)
+    return misfits.reshape(shape), curvature.reshape(*shape, 3, 3), slope.reshape(*shape, 3)
 
 
 @fast
@@ -89,6 +93,7 @@ def _fill_grams(
     blends = np.empty((4, n_layers, 2 * _TERMS), np.float32)
     rolled = np.empty(2 * _TERMS, np.float32)
     cos, sin = np.empty(_TERMS, np.float32), np.empty(_TERMS, np.float32)
+    waves = np.empty((2, FREQUENCIES), np.float32)
     for c in range(len(plain)):
         for d in range(3):
             for layer in range(n_layers):
@@ -97,10 +102,12 @@ def _fill_grams(
         for j in range(neighbours.shape[1]):
             step, phase = complex(np.cos(turns[c, j]), -np.sin(turns[c, j])), 1.0 + 0j
             for m in range(FREQUENCIES):
-                cos[m], sin[m] = phase.real, phase.imag
+                waves[0, m], waves[1, m] = phase.real, phase.imag
                 phase *= step
-            for i in range(_TERMS - FREQUENCIES):
-                cos[i + FREQUENCIES], sin[i + FREQUENCIES] = cos[i], sin[i]
+            for ring in range(RINGS):
+                for m in range(FREQUENCIES):
+                    cos[ring * FREQUENCIES + m] = waves[0, m]
+                    sin[ring * FREQUENCIES + m] = waves[1, m]
             for layer in range(n_layers):
                 key = keys[neighbours[c, j], layer]
                 for i in range(_TERMS):

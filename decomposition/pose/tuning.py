@@ -56,13 +56,17 @@ class Occlusion:
     trigger_visible: float = 0.995  # and so may one whose mask has gaps
     directions: str = "healpix:5"
     rolls: int = 24
-    outline_points: int = 48
+    # Outline points, the tolerances of the steps, and how many poses go on.
+    rounds: tuple[tuple[int, tuple[float, ...], int], ...] = (
+        (24, (4.0, 3.0), 3600),
+        (64, (3.0, 2.0), 1200),
+        (128, (1.5, 1.0, 1.0), 600),
+    )
     inner_points: int = 128
     shift: float = 0.3  # of the starts round the centred one, in RMS radii
     tolerance: float = 0.025  # in RMS radii of the mask: a point this far off counts half
-    shortlist: int = 600  # poses whose shading is compared
     outline_weight: float = 12.0
-    shading_weight: float = 2.5
+    shading_weight: float = 1.3
     hidden_cost: float = 2.0  # per share of the outline's area that is hidden
     apart_deg: float = 17.0
     kept: int = 14

@@ -60,7 +60,7 @@ class Photos:
             return cut_out(replace(capture, mask=np.ones(capture.shape, np.float32)))
         if capture.mask is not None and not self.exact_masks:
             refuse_box(capture)
-            if len(parts := MaskParts(capture, capture.mask)) > 1:
+            if len(parts := MaskParts(capture)) > 1:
                 capture = replace(capture, mask=parts.only(self._own_parts(view, capture, parts)))
         try:
             return cut_out(capture)

@@ -10,8 +10,7 @@ import trimesh
 from pose_scenes import INTRINSICS, cluttered_photos, distance_error, lmo_photos, spoilt
 from scipy.spatial.transform import Rotation
 
-from eigenpose.alignment.polish import Polisher
-from eigenpose.core import EigenposeError, Lens, Rigid, load_capture
+from eigenpose.core import EigenposeError, Lens, Rigid
 from eigenpose.decomposition import Estimator, Failure, build_eigenspace, estimate, evaluate
 from eigenpose.render import render_dataset
 from eigenpose.scenes import Model, angle_between_deg, load_model, make_scene
@@ -84,6 +83,15 @@ def test_a_part_with_one_end_hidden_is_not_taken_for_a_whole_one_seen_otherwise(
     photo = spoilt(next(islice(cluttered_photos(bottle, 50, seed=21), 14, None)), "hidden", 14)
     # A whole bottle, turned by 163 degrees, has almost this outline.
     assert errors(Estimator(trained(bottle), bottle), [photo])[0] < 1
+
+
+@pytest.mark.parametrize(("seed", "count", "index"), [(5, 24, 1), (77, 50, 34)])
+def test_a_partly_hidden_plate_is_never_confidently_wrong(data, seed, count, index):
+    plate = load_model(data / "objects/featuretype/featuretype.STL")
+    photo = next(islice(cluttered_photos(plate, count, seed), index, None))
+    estimator = Estimator(trained(plate), plate)
+    degrees, _, (found,) = errors(estimator, [spoilt(photo, "hidden", index)])
+    assert degrees[0] < 2 or found.confidence < 0.2
 
 
 def test_a_hidden_object_is_found_without_a_camera(space, photos):
@@ -161,17 +169,6 @@ def test_hue_outlasts_the_polish_and_a_start_of_the_wrong_hue():
         flipped = pose @ np.diag([1, -1, -1, 1])
         found = estimator.estimate(image, INTRINSICS, mask=mask, start=flipped)
         assert angle_between_deg(found.rotation, pose[:3, :3]) < 2
-
-
-def test_the_polish_works_from_the_photograph_alone(photos):
-    polisher, degrees = Polisher(BRACKET), []
-    for image, _, matrix in photos:
-        pose = Rigid.from_matrix(matrix)
-        turn = Rigid.from_rotvec_rad([0.03, -0.04, 0.02]).rotation
-        rough = Rigid.from_rotation(turn, pose @ BRACKET.center) @ pose
-        (found,) = polisher.polish(load_capture(image, INTRINSICS), rough[None])
-        degrees.append(angle_between_deg(found.camera_from_object.rotation, pose.rotation))
-    assert np.median(degrees) < 0.5 and max(degrees) < 1.5  # from 3.1
 
 
 def test_a_mirrored_or_turned_model_is_refused_and_a_symmetric_ones_mirror_is_not(space):

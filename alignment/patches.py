@@ -53,9 +53,9 @@ class Patches(NamedTuple):
     unexplained: np.ndarray  # (n,) how much of that the render leaves over
 
 
-def patch_picture(linear: np.ndarray) -> np.ndarray:
+def patch_picture(linear: np.ndarray, gamma: float = TUNING.gamma) -> np.ndarray:
     """What `fit_patches` reads, from linear light (1 or 3, y, x): brightness, then any chroma."""
-    encoded = np.maximum(linear, 0).astype(np.float32, order="C") ** f32(TUNING.gamma)
+    encoded = np.maximum(linear, 0).astype(np.float32, order="C") ** f32(gamma)
     return np.tensordot(_OPPONENTS, encoded, 1) if len(encoded) == 3 else encoded
 
 

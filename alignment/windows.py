@@ -67,8 +67,8 @@ class Window:
 
     @cached_property
     def picture(self) -> np.ndarray:
-        """The colours, for `fit_patches`."""
-        return patch_picture(self.colors ** (1 / 0.6))
+        """For `fit_patches`. Linear light proved better on renders, and no worse on LM-O."""
+        return patch_picture(self.colors, gamma=1.0)
 
     @property
     def image(self) -> np.ndarray:

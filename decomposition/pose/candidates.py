@@ -1,6 +1,6 @@
 """From a query's layers to a few distinct, refined poses of one object."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,12 +29,17 @@ class Matcher:
         shading = layers.reshape(*layers.shape[:2], -1)[:, keys.n_plain :]
         gram = shading @ shading.swapaxes(1, 2) + 1e-5 * np.eye(shading.shape[1])
         shading[:] = np.linalg.inv(np.linalg.cholesky(gram)).astype(np.float32) @ shading
-        self._conjugates = np.ascontiguousarray(_complex(layers).conj().transpose(1, 3, 2, 0))
+        # (layer, frequency, real and imaginary rings, key)
+        self._spectra = (
+            layers.transpose(1, 4, 2, 3, 0)
+            .reshape(layers.shape[1], FREQUENCIES, -1, len(layers))
+            .copy()
+        )
         n_rolls = REFINEMENT.rolls if keys.manifold.axis is None else 1
         rolls = 2 * np.pi * np.arange(n_rolls) / n_rolls
         self._rolls = rotation_from_rotvec_rad(rolls[:, None] * OPTICAL_AXIS)
         waves = np.exp(1j * np.outer(rolls, np.arange(FREQUENCIES)))
-        self._waves = np.hstack([waves.real, -waves.imag]).astype(np.float32)
+        self._waves = waves.conj().astype(np.complex64).view(np.float32)
 
     def refined(self, queries: np.ndarray, proposed: np.ndarray, kept: int) -> Candidates:
         """Refine `proposed` (n_queries, n, 3, 3) and the best of a sweep, and keep `kept`."""
@@ -68,21 +73,22 @@ class Matcher:
         return rotations[chosen], misfits[chosen]
 
     def _sweep_costs(self, queries: np.ndarray) -> np.ndarray:
-        """(rolls, n_queries, keys): the exponential of each pose's cost, which ranks them alike."""
-        spectra = np.ascontiguousarray(_complex(queries[:, 0]).transpose(1, 3, 0, 2))
-        odds = None
+        """(rolls, n_queries, keys): the cost of each pose."""
+        # Rows whose products with a key are the real and imaginary parts of query x conjugate key.
+        real, imaginary = queries[:, 0].transpose(2, 1, 4, 0, 3)
+        rows = np.ascontiguousarray(np.block([[real, imaginary], [imaginary, -real]]))
+        costs = np.zeros((len(self._rolls), len(queries) * len(self.keys.rotations)), np.float32)
         for layer, kind in enumerate(layer_kinds(self.keys)):
-            keys = self._conjugates[layer : None if kind == SHADING else layer + 1]
-            misfits = np.float32(1 + REFINEMENT.sweep_misfits[kind])
+            keys = self._spectra[layer : None if kind == SHADING else layer + 1]
+            misfits: Any = np.float32(1 + REFINEMENT.sweep_misfits[kind])
             for key in keys:
-                products = (spectra[layer] @ key).reshape(FREQUENCIES, -1)
-                matches = self._waves @ np.concatenate([products.real, products.imag])
+                matches = self._waves @ (rows[layer] @ key).reshape(2 * FREQUENCIES, -1)
                 matches *= matches if len(keys) > 1 else abs(matches)
                 misfits = np.subtract(misfits, matches, out=matches)
-            if REFINEMENT.weights[kind] != 1:
-                misfits **= np.float32(REFINEMENT.weights[kind])
-            odds = misfits if odds is None else np.multiply(odds, misfits, out=odds)
-        return np.reshape(odds, (len(self._rolls), len(queries), -1))
+            np.log(misfits, out=misfits)
+            misfits *= np.float32(REFINEMENT.weights[kind])
+            costs += misfits
+        return costs.reshape(len(self._rolls), len(queries), -1)
 
     def _sweep(self, queries: np.ndarray, count: int) -> np.ndarray:
         # Only the best of each run of rolls competes; the rest would crowd other poses out.
@@ -99,10 +105,6 @@ class Matcher:
         rotations = self._rolls[which * run + rolls.argmin(axis=-1)] @ self.keys.rotations[key]
         cost = np.take_along_axis(least, peaks, axis=1)
         return rotations[distinct(rotations, cost, count, REFINEMENT.starts_apart_deg)]
-
-
-def _complex(spectra: np.ndarray) -> np.ndarray:
-    return spectra[:, :, 0] + 1j * spectra[:, :, 1]
 
 
 def distinct(

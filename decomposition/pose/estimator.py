@@ -11,7 +11,7 @@ import numpy as np
 from ...alignment.results import Box, box_around
 from ...core import CameraSource, Capture, EigenposeError, Rigid, load_capture
 from ...core.capture import ImageSource
-from ...core.workers import thread_count
+from ...core.workers import one_blas_thread, thread_count
 from ...scenes.rotations import angle_about_rad, facing, nearest_rotations, object_from_grid
 from ..eigenspace import Eigenspace, load_eigenspace
 from ..matrix import in_parallel
@@ -42,7 +42,8 @@ class Estimator:
     ) -> None:
         self.space = load_eigenspace(space)
         self._fitters = fitters_for(self.space.objects, model)
-        self._matcher = EigenspaceMatcher(self.space, search, list(self._fitters))
+        with one_blas_thread():  # its other threads would spin on, and take a core from the queries
+            self._matcher = EigenspaceMatcher(self.space, search, list(self._fitters))
 
     def estimate(
         self,

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from ...core.compiling import fast
+from ...core.compiling import inline, plain
+from ...core.lanes import LANES, aligned, load, spread, store, total
 from ..keyviews.keys import KeyViews
 from ..keyviews.layers import FREQUENCIES, HUE, RINGS, SHADING
 from .tuning import REFINEMENT
 
 _TERMS = RINGS * FREQUENCIES
+_FREQUENCIES = np.arange(FREQUENCIES, dtype=np.float32)
 
 
 def cost_of(misfits: np.ndarray) -> np.ndarray:
@@ -32,10 +34,13 @@ def improve(
     flat = rotations.reshape(-1, 3, 3)
     chart = keys.chart(flat, without_nearest)
     size = 4 * (keys.layers.shape[1] - keys.n_plain) + 2
-    plain, shading = np.empty((len(flat), keys.n_plain, 6, 6)), np.empty((len(flat), size, size))
+    alone, shading = np.empty((len(flat), keys.n_plain, 6, 6)), np.empty((len(flat), size, size))
     known, asked = (each.reshape(*each.shape[:-3], -1) for each in (keys.layers, queries))
-    _fill_grams(known, asked, chart.keys, chart.turns, chart.weights, plain, shading)
-    alike = [np.hstack([plain, shading[:, None]])] if size == 6 else [plain, shading[:, None]]
+    assert asked.shape[1:] == (2, keys.n_plain + 1, 2 * _TERMS) and known.shape[2] == 2 * _TERMS
+    blend = np.ascontiguousarray(chart.keys), chart.turns, chart.weights.astype(np.float32)
+    scratch = aligned(chart.keys.shape[1], 2, FREQUENCIES), aligned(6, *known.shape[1:])
+    _fill_grams(known, asked, blend, *scratch, alone, shading)
+    alike = [np.hstack([alone, shading[:, None]])] if size == 6 else [alone, shading[:, None]]
     fitted = zip(*map(_fit_layers, alike), strict=True)
     left, curvatures, slopes = (np.concatenate(each, axis=1) for each in fitted)
     kinds, misfits = layer_kinds(keys), np.empty_like(left)
@@ -72,65 +77,66 @@ def _fit_layers(grams: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return misfits.reshape(shape), curvature.reshape(*shape, 3, 3), slope.reshape(*shape, 3)
 
 
-@fast
+@plain
 def _fill_grams(
     keys: np.ndarray,
     queries: np.ndarray,
-    neighbours: np.ndarray,
-    turns: np.ndarray,
-    weights: np.ndarray,
-    plain: np.ndarray,
+    chart: tuple[np.ndarray, np.ndarray, np.ndarray],
+    waves: np.ndarray,
+    rows: np.ndarray,
+    alone: np.ndarray,
     shading: np.ndarray,
 ) -> None:
     """For each candidate and layer, the dot products among the blend of the key views, its slopes
     along the chart's two axes and along roll, the query and its thickening.
 
-    Shading's layers count as one.
+    Shading's layers count as one. `waves` and `rows` (6, layers, 2 * _TERMS) are working memory.
     """
-    n_layers, per_query = keys.shape[1], len(plain) // len(queries)
-    n_plain = plain.shape[1]
-    n_shading = n_layers - n_plain
-    blends = np.empty((4, n_layers, 2 * _TERMS), np.float32)
-    rolled = np.empty(2 * _TERMS, np.float32)
-    cos, sin = np.empty(_TERMS, np.float32), np.empty(_TERMS, np.float32)
-    waves = np.empty((2, FREQUENCIES), np.float32)
-    for c in range(len(plain)):
-        for d in range(3):
-            for layer in range(n_layers):
-                for i in range(2 * _TERMS):
-                    blends[d, layer, i] = 0
+    neighbours, turns, weights = chart
+    n_layers, n_plain, per_query = keys.shape[1], alone.shape[1], len(alone) // len(queries)
+    kind = n_layers * 2 * _TERMS  # values from one of the six to the next
+    for c in range(len(alone)):
         for j in range(neighbours.shape[1]):
             step, phase = complex(np.cos(turns[c, j]), -np.sin(turns[c, j])), 1.0 + 0j
             for m in range(FREQUENCIES):
-                waves[0, m], waves[1, m] = phase.real, phase.imag
+                waves[j, 0, m], waves[j, 1, m] = phase.real, phase.imag
                 phase *= step
-            for ring in range(RINGS):
-                for m in range(FREQUENCIES):
-                    cos[ring * FREQUENCIES + m] = waves[0, m]
-                    sin[ring * FREQUENCIES + m] = waves[1, m]
-            for layer in range(n_layers):
-                key = keys[neighbours[c, j], layer]
-                for i in range(_TERMS):
-                    real, imaginary = key[i], key[_TERMS + i]
-                    rolled[i] = real * cos[i] - imaginary * sin[i]
-                    rolled[_TERMS + i] = real * sin[i] + imaginary * cos[i]
-                for d in range(3):
-                    weight = np.float32(weights[c, d, j])
-                    for i in range(2 * _TERMS):
-                        blends[d, layer, i] += weight * rolled[i]
         for layer in range(n_layers):
-            blend, slope = blends[0, layer], blends[3, layer]
-            for i in range(_TERMS):
-                m = np.float32(i % FREQUENCIES)
-                slope[i], slope[_TERMS + i] = m * blend[_TERMS + i], -m * blend[i]
-        query = queries[c // per_query]
-        for first in range(n_plain + 1):
-            gram, n = (plain[c, first], 1) if first < n_plain else (shading[c], n_shading)
+            for term in range(0, _TERMS, LANES):
+                i, m = layer * 2 * _TERMS + term, term % FREQUENCIES
+                x = y = x_first = y_first = x_second = y_second = spread(0)
+                for j in range(neighbours.shape[1]):
+                    key, wave = neighbours[c, j] * kind + i, 2 * j * FREQUENCIES + m
+                    cos, sin = load(waves, wave), load(waves, wave + FREQUENCIES)
+                    real, imaginary = load(keys, key), load(keys, key + _TERMS)
+                    u, v = real * cos - imaginary * sin, real * sin + imaginary * cos
+                    own, first, second = weights[c, 0, j], weights[c, 1, j], weights[c, 2, j]
+                    x, x_first, x_second = x + own * u, x_first + first * u, x_second + second * u
+                    y, y_first, y_second = y + own * v, y_first + first * v, y_second + second * v
+                roll = load(_FREQUENCIES, m)
+                parts = x, y, x_first, y_first, x_second, y_second, roll * y, 0 - roll * x
+                for k in range(8):
+                    store(rows, k // 2 * kind + k % 2 * _TERMS + i, parts[k])
+        asked = (n_plain + 1) * 2 * _TERMS
+        for i in range(0, 2 * asked, LANES):
+            value = load(queries, c // per_query * 2 * asked + i)
+            store(rows, 4 * kind + i + (kind - asked) * (i >= asked), value)
+        for layer in range(n_plain + 1):
+            gram, n = (alone[c, layer], 1) if layer < n_plain else (shading[c], n_layers - n_plain)
             for a in range(4 * n + 2):
-                one = blends[a // n, first + a % n] if a < 4 * n else query[a - 4 * n, first]
                 for b in range(a + 1):
-                    other = blends[b // n, first + b % n] if b < 4 * n else query[b - 4 * n, first]
-                    total = np.float32(0)
-                    for i in range(2 * _TERMS):
-                        total += one[i] * other[i]
-                    gram[a, b] = gram[b, a] = total
+                    one, other = _start(a, n, layer, kind), _start(b, n, layer, kind)
+                    real = imaginary = spread(0)
+                    for i in range(0, _TERMS, LANES):
+                        real = real + load(rows, one + i) * load(rows, other + i)
+                        imaginary = imaginary + (
+                            load(rows, one + _TERMS + i) * load(rows, other + _TERMS + i)
+                        )
+                    gram[a, b] = gram[b, a] = total(real + imaginary)
+
+
+@inline
+def _start(row: int, n: int, layer: int, kind: int) -> int:
+    """Where a Gram matrix's row begins in `rows`, for `n` layers from `layer` on."""
+    which, later = (row // n, row % n) if row < 4 * n else (row - 4 * n + 4, 0)
+    return which * kind + (layer + later) * 2 * _TERMS

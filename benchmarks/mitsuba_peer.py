@@ -8,6 +8,7 @@ As a script, this is the peer's whole command: `mitsuba_peer.py MODEL VIEWS LIGH
 """
 
 import sys
+from functools import reduce
 
 import drjit as dr
 import mitsuba as mi
@@ -23,13 +24,30 @@ BATCH = 96
 SAMPLER = "multijitter"
 
 
+def _shared_vertices(surface, chosen):
+    """Faces, and the positions, normals and texture coordinates of the vertices that they index."""
+    faces = surface.faces[chosen].ravel()
+    corners = [surface.normals[chosen].reshape(-1, 3), surface.uv[chosen].reshape(-1, 2)]
+    sources = np.zeros(len(surface.vertices), np.intp)
+    sources[faces] = np.arange(len(faces))
+    # Most corners agree with all the others at their vertex. Only the rest need sorting.
+    same = sources.take(faces)
+    differ = (column != column.take(same) for each in corners for column in each.T)
+    apart = np.flatnonzero(reduce(np.logical_or, differ))
+    rows = np.hstack([surface.vertices[faces[apart]], *(each[apart] for each in corners)])
+    _, first, copies = np.unique(rows.view("V32"), return_index=True, return_inverse=True)
+    numbers = faces.astype(np.uint32)
+    numbers[apart] = len(sources) + copies.ravel()
+    sources = np.r_[sources, apart[first]]
+    values = (each.take(sources, axis=0) for each in corners)
+    return numbers, surface.vertices.take(faces.take(sources), axis=0), *values
+
+
 def _mesh(surface, texture_id):
     chosen = surface.texture_ids == texture_id
-    corners = np.concatenate(
-        [surface.vertices[surface.faces[chosen]], surface.normals[chosen], surface.uv[chosen]], 2
-    ).reshape(-1, 8)
-    _, first, faces = np.unique(corners.view("V32"), return_index=True, return_inverse=True)
-    grey = float((surface.colors[chosen] @ LUMINANCE).mean())
+    chosen = slice(None) if chosen.all() else chosen
+    faces, positions, normals, uv = _shared_vertices(surface, chosen)
+    grey = float(surface.colors[chosen][:, 0].mean(axis=0, dtype=float) @ LUMINANCE)
     reflectance = {"type": "uniform", "value": grey}
     if texture_id >= 0:
         import PIL.Image
@@ -43,13 +61,13 @@ def _mesh(surface, texture_id):
     plastic["diffuse_reflectance"] = reflectance
     two_sided = {"type": "twosided", "bsdf": plastic}
     properties["bsdf"] = mi.load_dict(plastic if surface.closed.all() else two_sided)
-    mesh = mi.Mesh("part", len(first), int(chosen.sum()), properties, True, True)
+    mesh = mi.Mesh("part", len(positions), len(faces) // 3, properties, True, True)
     buffers = mi.traverse(mesh)
-    buffers["vertex_positions"] = corners[first, :3].ravel()
-    buffers["faces"] = faces.ravel().astype(np.uint32)
-    buffers["vertex_texcoords"] = corners[first, 6:].ravel()
+    buffers["vertex_positions"] = positions.ravel()
+    buffers["faces"] = faces
+    buffers["vertex_texcoords"] = uv.ravel()
     buffers.update()
-    buffers["vertex_normals"] = corners[first, 3:6].ravel()
+    buffers["vertex_normals"] = normals.ravel()
     buffers.update()
     return mesh
 

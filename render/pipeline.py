@@ -1,6 +1,7 @@
 """From a scene to a dataset."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -144,15 +145,20 @@ def render_dataset(
     scene.check_in_view()
     renderer = Renderer(scene)
     try:
-        if scheduler is None:  # an engine that cannot start must not cost the user a dataset
-            renderer.engine()
-        return fill_dataset(
-            _layout(scene, engine),
-            renderer,
-            path,
-            overwrite=overwrite,
-            shard=shard,
-            scheduler=scheduler,
-        )
+        with ThreadPoolExecutor(1) as aside:
+            # An engine that cannot start must not cost the user a dataset, nor leave an empty
+            # one. `direct` has no settings to refuse, and starts while the model is stored.
+            if scheduler is None and (overwrite or engine_name(scene) != "direct"):
+                renderer.engine()
+            elif scheduler is None:
+                aside.submit(renderer.engine)
+            return fill_dataset(
+                _layout(scene, engine),
+                renderer,
+                path,
+                overwrite=overwrite,
+                shard=shard,
+                scheduler=scheduler,
+            )
     finally:
         renderer.close()

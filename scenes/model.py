@@ -1,7 +1,7 @@
 """A model as its file holds it: triangles in the file's own axes, with their colours."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -126,14 +126,16 @@ class Model:
                 colors[ids == index] *= linear_from_srgb(self.textures[index].at(np.nan_to_num(uv)))
         return colors
 
-    @cached_property
-    def _used_vertices(self) -> np.ndarray:
-        return self.vertices if self.used.all() else self.vertices[self.used]
+    def _used_coordinates(self) -> Iterator[np.ndarray]:
+        """Of the used vertices, in pieces (3, n) that stay in the processor's cache."""
+        vertices = self.vertices if self.used.all() else self.vertices[self.used]
+        return (vertices[i : i + 2**14].T.copy() for i in range(0, len(vertices), 2**14))
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """The lowest and the highest corner of the bounding box, (2, 3)."""
-        return np.array([(axis.min(), axis.max()) for axis in self._used_vertices.T]).T.copy()
+        ends = np.array([(each.min(axis=1), each.max(axis=1)) for each in self._used_coordinates()])
+        return np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
 
     @property
     def extents(self) -> np.ndarray:
@@ -146,7 +148,9 @@ class Model:
 
     @cached_property
     def radius(self) -> float:
-        return float(np.linalg.norm(self._used_vertices - self.center, axis=1).max())
+        center = self.center[:, None]
+        squares = [((each - center) ** 2).sum(axis=0).max() for each in self._used_coordinates()]
+        return float(np.sqrt(np.max(squares)))
 
     @cached_property
     def has_colors(self) -> bool:

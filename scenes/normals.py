@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .topology import Hinges, components, in_blocks, next_corner
+from ..core.workers import run_tasks
+from .topology import Hinges, components, cross, dot, in_blocks, next_corner
 
 CREASE_RAD = np.radians(33.0)  # a sharper bend is always an edge
 _COPLANAR_RAD = np.radians(0.23)
@@ -19,6 +20,7 @@ _CHAMFER_RATIO = 1.45  # of a chamfer's bend to the bends between the peers on e
 _PEER_RATIO = 3.1  # of areas
 _SHORT_RATIO = 4.0  # of lengths; past it, the shorter facet's say in a normal fades
 _MIN_RUN = 3  # facets
+_FLAT_WEIGHT = np.float32(1e4)  # of a flat face in a normal, so that fillets end tangent to it
 _MAX_TILT_COS = 0.75  # of a shading normal from its face's, as at the tip of a cone
 
 
@@ -26,10 +28,6 @@ class _Facets(NamedTuple):
     of_face: np.ndarray  # (n_faces,) the number of each face's facet
     flat: np.ndarray  # (n_faces,) bool, by facet number
     smooth: np.ndarray  # (n_hinges,) bool
-
-
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i->...", a, b)
 
 
 def _largest(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
@@ -43,8 +41,8 @@ def _find_facets(normals: np.ndarray, areas: np.ndarray, hinges: Hinges) -> _Fac
     bend = np.empty(len(left), normals.dtype)
 
     def measure(rows: slice) -> None:
-        chord = normals.take(left[rows], axis=0) - normals.take(right[rows], axis=0)
-        bend[rows] = 2 * np.arcsin(np.minimum(np.sqrt(_dot(chord, chord)) / 2, 1))
+        chord = normals.take(left[rows], axis=1) - normals.take(right[rows], axis=1)
+        bend[rows] = 2 * np.arcsin(np.minimum(np.sqrt(dot(chord, chord)) / 2, 1))
 
     in_blocks(measure, len(left))
     coplanar = bend < _COPLANAR_RAD
@@ -83,30 +81,30 @@ def _fans(faces: np.ndarray, hinges: Hinges, smooth: np.ndarray) -> np.ndarray:
     split = np.zeros(n_vertices, bool)
     split[vertex[~hinged]] = True
     if not split.any():
-        return vertex.astype(np.intp)
+        return vertex
     searched = split.take(vertex)
     node = np.cumsum(searched, dtype=np.int32) - 1
-    starts, others = np.r_[left, right], np.r_[right, left]
-    wanted = searched.take(starts)
-    links = node.take(starts[wanted]), node.take(next_corner(others[wanted]))
-    fans = vertex.astype(np.intp)
+    on_left, on_right = searched.take(left), searched.take(right)
+    starts, others = np.r_[left[on_left], right[on_right]], np.r_[right[on_left], left[on_right]]
+    links = node.take(starts), node.take(next_corner(others))
+    fans = vertex.copy()
     fans[searched] = n_vertices + components(node[-1] + 1, *links)
     return fans
 
 
 def _measure_faces(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each face's unit normal, corner angles, doubled area and longest edge squared."""
-    normals, angles = np.empty((2, len(faces), 3), points.dtype)
-    areas, squares = np.empty((2, len(faces)), points.dtype)
+    """Faces' unit normals and corner angles, both (3, n); doubled areas; longest edges squared."""
+    normals, angles = np.empty((2, 3, len(faces)), points.dtype)
+    (areas, squares), axes = np.empty((2, len(faces)), points.dtype), points.T.copy()
 
     def measure(rows: slice) -> None:
-        corners = points.take(faces[rows], axis=0)
+        corners = axes.take(faces[rows].T, axis=1)
         edges = corners.take([1, 2, 0], axis=1) - corners
-        cross, lengths = np.cross(edges[:, 0], edges[:, 1]), _dot(edges, edges)
-        areas[rows] = np.sqrt(_dot(cross, cross))
-        normals[rows] = cross / np.maximum(areas[rows], 1e-30)[:, None]
-        angles[rows] = np.arctan2(areas[rows, None], -_dot(edges, edges.take([2, 0, 1], axis=1)))
-        squares[rows] = np.maximum(np.maximum(lengths[:, 0], lengths[:, 1]), lengths[:, 2])
+        normal = cross(edges[:, 0], edges[:, 1])
+        areas[rows] = np.sqrt(dot(normal, normal))
+        normals[:, rows] = normal / np.maximum(areas[rows], 1e-30)
+        angles[:, rows] = np.arctan2(areas[rows], -dot(edges, edges.take([2, 0, 1], axis=1)))
+        squares[rows] = dot(edges, edges).max(axis=0)
 
     in_blocks(measure, len(faces))
     return normals, angles, areas, squares
@@ -116,31 +114,37 @@ def shading_normals(points: np.ndarray, faces: np.ndarray, hinges: Hinges) -> np
     """Unit normals (n_faces, 3 corners, 3) of consistently wound faces; zero without area."""
     normals, angles, areas, squares = _measure_faces(points, faces)
     facets = _find_facets(normals, areas, hinges)
-    fans = _fans(faces, hinges, facets.smooth).reshape(-1, 3)
-    flat = facets.flat[facets.of_face]
+    fans = _fans(faces, hinges, facets.smooth).reshape(-1, 3).T.astype(np.intp, "C")
+    flat = facets.flat.take(facets.of_face)
 
     # Weighting by angle is blind to how a facet was cut into triangles. A long facet outweighs
     # short ones, or a fillet at a shaft's end would tilt the shading all along the shaft.
-    squares = _largest(facets.of_face, squares, len(faces))[facets.of_face]
-    longest = _largest(fans.ravel(), squares.repeat(3), fans.max() + 1)
-    weighted = np.empty((3, len(faces), 3))  # by axis, face and corner
+    squares = _largest(facets.of_face, squares, len(faces)).take(facets.of_face)
+    n_fans = fans.max() + 1
+    longest = np.max([_largest(corner, squares, n_fans) for corner in fans], axis=0)
+    weights = angles
 
     def weigh(rows: slice) -> None:
-        shares = np.minimum(1, _SHORT_RATIO**2 * squares[rows, None] / longest.take(fans[rows]))
-        weights = (
-            angles[rows] * shares**2 * np.where(flat[rows, None], 1e4, 1)
-        )  # fillets end tangent
-        np.multiply(weights, normals[rows].T[..., None], out=weighted[:, rows])
+        shares = np.minimum(1, _SHORT_RATIO**2 * squares[rows] / longest.take(fans[:, rows]))
+        weights[:, rows] *= shares**2 * np.where(flat[rows], _FLAT_WEIGHT, np.float32(1))
+
+    def add_up(axis: np.ndarray) -> np.ndarray:
+        corners = zip(fans, weights, strict=True)
+        return sum(
+            np.bincount(fan, np.multiply(weight, axis, dtype=float), n_fans)
+            for fan, weight in corners
+        )
 
     in_blocks(weigh, len(faces))
-    sums = np.stack([np.bincount(fans.ravel(), axis.ravel()) for axis in weighted], 1)
-    sums = (sums / np.maximum(np.sqrt(_dot(sums, sums)), 1e-30)[:, None]).astype(np.float32)
+    sums = np.array(list(run_tasks(add_up, list(normals))))
+    sums = (sums / np.maximum(np.sqrt(dot(sums, sums)), 1e-30)).astype(np.float32)
     shading = np.empty((len(faces), 3, 3), np.float32)
 
     def choose(rows: slice) -> None:
-        smooth, own = sums.take(fans[rows], axis=0), normals[rows, None]
-        tilted = flat[rows, None] | (_dot(smooth, own) < _MAX_TILT_COS)
-        shading[rows] = np.where(tilted[..., None], own, smooth)
+        smooth, own = sums.take(fans[:, rows], axis=1), normals[:, None, rows]
+        np.copyto(smooth, own, where=flat[rows] | (dot(smooth, own) < _MAX_TILT_COS))
+        for axis, corner in np.ndindex(3, 3):
+            shading[rows, corner, axis] = smooth[axis, corner]
 
     in_blocks(choose, len(faces))
     return shading

@@ -18,7 +18,7 @@ class Surface:
 
     A point x of the model is at (x - center) / radius here, which keeps float32 precise
     whatever the model's size or offset. Every face is two-sided: seen from behind, it is shaded
-    with its normals reversed.
+    with its normals reversed. Colours and coordinates that the model lacks are broadcast.
     """
 
     vertices: np.ndarray  # (n_vertices, 3) float32
@@ -40,7 +40,7 @@ def _paint(model: Model, sources: np.ndarray, corners: np.ndarray) -> list[np.nd
     """Colours, texture coordinates and texture ids of the model's faces and corners named."""
     n = len(sources)
     colors, uv = (
-        np.full((n, 3, width), default, np.float32)
+        np.broadcast_to(np.float32(default), (n, 3, width))
         if values is None
         else values.reshape(-1, width).take(corners, axis=0).astype(np.float32, copy=False)
         for values, width, default in ((model.colors, 3, DEFAULT_COLOR), (model.uv, 2, 0))
@@ -68,10 +68,10 @@ def prepare_surface(model: Model) -> Surface:
 
     Of faces that coincide, each side shows the first in the file that faces that way.
     """
-    vertices = model.vertices.compress(model.used, axis=0)
+    vertices = model.vertices if model.used.all() else model.vertices[model.used]
     welded_ids = np.zeros(len(model.vertices), np.int32)
-    points, welded_ids[model.used] = weld((vertices - model.center) / model.radius)
-    points, welded = points.astype(np.float32), welded_ids.take(model.faces)
+    points, welded_ids[model.used] = weld(vertices, model.center, model.radius)
+    welded = welded_ids.take(model.faces)
     first, twin = distinct_faces(welded)
     # Faces without area stay until the end, because they may be what closes a part.
     faces, closed, hinges = wind(points, welded.take(first, axis=0))
@@ -84,7 +84,9 @@ def prepare_surface(model: Model) -> Surface:
     paint = _paint(model, front, corners)
     arrays = [faces, normals, closed, *paint, corners]
     if not has_area.all():
-        arrays = [array[has_area] for array in arrays]
+        arrays = [
+            array[has_area] if array.strides[0] else array[: has_area.sum()] for array in arrays
+        ]
 
     # A sheet with another colour on its back gets a lining just behind it.
     sheet = np.flatnonzero((back >= 0) & ~closed & has_area)

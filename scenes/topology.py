@@ -4,7 +4,7 @@ Corner `3 f + k` is vertex k of face f. It also names the edge from there to the
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..core.workers import run_tasks
 
 _WELD_BITS = 21  # a coordinate; three fill an int64
 _BLOCK = 2**15  # rows
+_Result = TypeVar("_Result")
 
 
 class Hinges(NamedTuple):
@@ -27,9 +28,19 @@ class Winding(NamedTuple):
     hinges: Hinges  # of `faces`; only those across which the winding agrees
 
 
-def in_blocks(fill: Callable[[slice], None], n_rows: int) -> None:
-    """Call `fill` on slices of rows, on threads. Its arrays then stay in the processor's cache."""
-    list(run_tasks(fill, [slice(start, start + _BLOCK) for start in range(0, n_rows, _BLOCK)]))
+def in_blocks(work: Callable[[slice], _Result], n_rows: int, size: int = _BLOCK) -> list[_Result]:
+    """Call `work` on slices of rows, on threads. Its arrays then stay in the processor's cache."""
+    return list(run_tasks(work, [slice(start, start + size) for start in range(0, n_rows, size)]))
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Of vectors along the first axis. NumPy is quickest where the last axis is long."""
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Of vectors along the first axis."""
+    return np.array([a[j] * b[k] - a[k] * b[j] for j, k in ((1, 2), (2, 0), (0, 1))])
 
 
 def next_corner(corners: np.ndarray) -> np.ndarray:
@@ -62,20 +73,31 @@ def rank(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return places, np.minimum.reduceat(order, np.flatnonzero(starts))
 
 
-def weld(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Merge points of the unit ball that agree to a millionth: (points, each old one's index).
+def weld(points: np.ndarray, center: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """Merge points of a ball that agree to a millionth of its radius.
 
-    They come out along a Z-order curve, so that neighbours in space are neighbours in memory.
+    Gives the new points in the unit ball, and each old one's index. They come out along a Z-order
+    curve, so that neighbours in space are neighbours in memory.
     """
     half = 2 ** (_WELD_BITS - 1) - 1
     values = np.arange(2**11)
     spread = sum((values >> bit & 1) << 3 * bit for bit in range(11))
-    keys = np.zeros(len(points), np.int64)
-    for axis in range(3):
-        cells = np.rint(np.clip(points[:, axis], -1, 1) * half).astype(np.int32) + half
-        keys |= (np.take(spread, cells & 2047) | np.take(spread, cells >> 11) << 33) << axis
-    places, first = rank(keys)
-    return points.take(first, axis=0), places
+    places = np.empty(len(points), np.int32)
+
+    # A file that repeats a point does so soon, so each block is merged by itself first.
+    def merge(rows: slice) -> tuple[slice, np.ndarray, np.ndarray]:
+        unit = (points[rows].T.copy() - center[:, None]) / radius
+        cells = np.rint(unit.clip(-1, 1) * half).astype(np.intp) + half
+        x, y, z = np.take(spread, cells & 2047) | np.take(spread, cells >> 11) << 33
+        places[rows], first = rank(keys := x | y << 1 | z << 2)
+        return rows, keys.take(first), rows.start + first
+
+    blocks, keys, firsts = zip(*in_blocks(merge, len(points)), strict=True)
+    (overall, first), start = rank(np.concatenate(keys)), 0
+    for rows, own in zip(blocks, keys, strict=True):
+        places[rows], start = overall[start:].take(places[rows]), start + len(own)
+    kept = points.take(np.concatenate(firsts).take(first), axis=0)
+    return ((kept - center) / radius).astype(np.float32), places
 
 
 def distinct_faces(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -105,21 +127,37 @@ def _edge_keys(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 
 def _hinges(faces: np.ndarray) -> Hinges:
-    keys = _edge_keys(faces, faces[:, [1, 2, 0]]).ravel()
-    order = np.argsort(keys).astype(np.int32)
-    keys = keys.take(order)
-    same = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
-    pairs = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
-    return Hinges(order.take(pairs), order.take(pairs + 1))
+    # Faces come in the order of their vertices, so most edges meet their fellows within a block.
+    def pair(keys: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(keys)
+        keys = keys.take(order)
+        same = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
+        pairs = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
+        return corners.take(order.take(pairs)), corners.take(order.take(pairs + 1))
+
+    def split(rows: slice) -> tuple[np.ndarray, ...]:
+        own = faces[rows]
+        keys = _edge_keys(own, own.take([1, 2, 0], axis=1)).ravel()
+        corners = np.arange(3 * rows.start, 3 * rows.start + own.size, dtype=np.int32)
+        inner = owner.take(keys >> 32) >= 0
+        return *pair(keys[inner], corners[inner]), keys[~inner], corners[~inner]
+
+    owner = np.full(faces.max() + 1, -1, np.int32)  # the one block that has a vertex, or -2
+    for block, start in enumerate(range(0, len(faces), _BLOCK)):
+        own = faces[start : start + _BLOCK].ravel().astype(np.intp)
+        owner[own] = np.where(owner.take(own) == -1, block, -2)
+    left, right, keys, corners = zip(*in_blocks(split, len(faces)), strict=True)
+    last = pair(np.concatenate(keys), np.concatenate(corners))
+    return Hinges(np.concatenate([*left, last[0]]), np.concatenate([*right, last[1]]))
 
 
 def _parts(faces: np.ndarray, hinges: Hinges) -> tuple[np.ndarray, np.ndarray]:
     """Each face's connected part, and whether it must turn over to agree with that part."""
     n, left, right = len(faces), hinges.left // 3, hinges.right // 3
     clash = faces.take(hinges.left) == faces.take(hinges.right)
-    patch = components(n, left[~clash], right[~clash])
     if not clash.any():
-        return patch, np.zeros(n, bool)
+        return components(n, left, right), np.zeros(n, bool)
+    patch = components(n, left[~clash], right[~clash])
     # Nodes p and p + n are patch p as it is and turned over; a clash joins opposite states.
     left, right = patch[left[clash]], patch[right[clash]]
     state = components(2 * n, np.r_[left, left + n], np.r_[right + n, right])
@@ -147,11 +185,12 @@ def wind(points: np.ndarray, faces: np.ndarray) -> Winding:
     hinges = _hinges(faces)
     part, turn = _parts(faces, hinges)
     anchors, volumes = faces[:, 0].take(part), np.empty(len(faces), points.dtype)
+    axes = points.T.copy()
 
     def measure(rows: slice) -> None:
-        origin = points.take(anchors[rows], axis=0)  # on the part, so small parts stay exact
-        a, b, c = (points.take(column, axis=0) - origin for column in faces[rows].T)
-        volumes[rows] = np.einsum("ij,ij->i", a, np.cross(b, c))
+        origin = axes.take(anchors[rows], axis=1)  # on the part, so small parts stay exact
+        a, b, c = (axes.take(column, axis=1) - origin for column in faces[rows].T)
+        volumes[rows] = dot(a, cross(b, c))
 
     in_blocks(measure, len(faces))
     turn ^= (np.bincount(part, np.where(turn, -volumes, volumes)) < 0)[part]
@@ -160,5 +199,6 @@ def wind(points: np.ndarray, faces: np.ndarray) -> Winding:
         # Swapping a face's last two vertices swaps its first and last edges.
         hinges = Hinges(*(np.where(turn[c // 3], c + 2 - 2 * (c % 3), c) for c in hinges))
     agree = faces.take(hinges.left) != faces.take(hinges.right)
-    hinges = Hinges(hinges.left[agree], hinges.right[agree])
+    if not agree.all():
+        hinges = Hinges(hinges.left[agree], hinges.right[agree])
     return Winding(faces, _closed(faces, part, hinges), hinges)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.compiling import at, exact, inline
-from .culling import add_facing, may_face
+from .culling import add_facing, bound, may_face
 from .kernels import POSITION, slot, store3
 
 _SLACK = 1e-6  # cells: more than rounding can move an edge
@@ -66,11 +66,10 @@ def cast_rays(
         placed[i, 4], placed[i, 5] = placed[i, 0] * per_w, placed[i, 1] * per_w
 
     chosen, n_chosen = np.empty(len(faces), np.uint32), 0
+    point = eye[0], eye[1], eye[2], eye[3]
     for cluster in range(len(bounds) if outside else 0):
-        if may_face(bounds, cluster, eye[0], eye[1], eye[2], eye[3]):
-            n_chosen = add_facing(
-                planes, cluster, (eye[0], eye[1], eye[2], eye[3]), chosen, n_chosen
-            )
+        if may_face(bound(bounds, cluster), point):
+            n_chosen = add_facing(planes, cluster, point, chosen, n_chosen)
 
     spare = at(len(places))  # where a miss is written
     count, width, height = 0, starts.shape[1] - 1 - _SLACK, len(starts) - _SLACK

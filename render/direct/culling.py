@@ -3,46 +3,72 @@
 import numpy as np
 
 from ...core.compiling import at, f32, inline
+from ...scenes.topology import cross, dot
 
 CLUSTER = 16  # faces
 
 
-def spatial_order(points: np.ndarray) -> np.ndarray:
-    """An order of points in the unit sphere that keeps neighbours together: Morton's."""
+def spatial_order(points: np.ndarray, faces: np.ndarray, classes: np.ndarray | int) -> np.ndarray:
+    """An order of faces in the unit sphere that keeps each class's neighbours together: Morton's.
+
+    `points` are (3, n), and there are at most eight classes.
+    """
     cells = np.arange(1024)
     spread = sum(((cells >> bit) & 1) << (3 * bit) for bit in range(10))
-    x, y, z = np.take(spread, ((points.T + 1) * 511.5).astype(np.intp), mode="clip")
-    return np.sort((x | y << 1 | z << 2) << 32 | np.arange(len(points))) & 0xFFFFFFFF
+    x, y, z = np.take(spread, ((points + 1) * 511.5).astype(np.intp), mode="clip")
+    keys = (x | y << 1 | z << 2).take(faces[:, 0]) | np.int64(classes) << 30
+    return np.sort(keys << 30 | np.arange(len(faces))) & (2**30 - 1)
+
+
+def by_lane(array: np.ndarray) -> np.ndarray:
+    """Whole clusters of faces' values (n, ...) as (reversed ..., CLUSTER, n_clusters).
+
+    NumPy is quickest along a long last axis.
+    """
+    return np.ascontiguousarray(array.reshape(-1, CLUSTER, *array.shape[1:]).T)
+
+
+def face_normals(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From corners (axis, corner, ...), unit normals (axis, ...) and doubled areas."""
+    normals = cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    doubled_areas = np.maximum(np.sqrt(dot(normals, normals)), 1e-30)
+    return normals / doubled_areas, doubled_areas
 
 
 def pack_clusters(
     corners: np.ndarray, normals: np.ndarray, closed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The planes of whole clusters of faces, and a bound on each cluster.
+    """The planes of whole clusters of faces, and a bound on each, from arrays `by_lane`.
 
     A cluster's planes are CLUSTER values each of normal x, y and z, offset, and a bias that is
     huge for a face with two sides. Its bound is a sphere round its corners (centre, radius) and
     one round its normals.
     """
-    offsets = -np.einsum("ni,ni->n", normals, corners[0])
-    planes = np.column_stack([normals, offsets, np.where(closed, 0, 1e30)])
-    planes = planes.reshape(-1, CLUSTER, 5).transpose(0, 2, 1)
+    offsets, biases = -dot(normals, corners[:, 0]), np.where(closed, 0, 1e30)
+    planes = np.concatenate([*normals, offsets, biases], dtype=np.float32)
     bounds = []
-    for points in (corners.reshape(3, -1, CLUSTER, 3), normals.reshape(1, -1, CLUSTER, 3)):
-        points = np.ascontiguousarray(points.transpose(0, 2, 3, 1), np.float32)
-        points = points.reshape(-1, 3, len(planes))
-        center = (points.min(axis=0) + points.max(axis=0)) / 2
-        bounds += [*center, np.sqrt(((points - center) ** 2).sum(axis=1).max(axis=0)) + 1e-5]
-    bounds[-1] = np.where(closed.reshape(-1, CLUSTER).all(axis=1), bounds[-1], 4)
-    return planes.reshape(len(planes), -1), np.transpose(bounds)
+    for points in (corners.reshape(3, 3 * CLUSTER, -1), normals):
+        points = points.astype(np.float32)
+        center = (points.min(axis=1) + points.max(axis=1)) / 2
+        points -= center[:, None]
+        bounds += [*center, np.sqrt(dot(points, points).max(axis=0)) + 1e-5]
+    bounds[-1] = np.where(closed.all(axis=0), bounds[-1], 4)
+    return planes.T, np.transpose(bounds)
 
 
 @inline
-def may_face(bounds: np.ndarray, cluster: int, x: float, y: float, z: float, w: float) -> bool:
-    """Whether any face of a cluster may be turned to the homogeneous point (x, y, z, w)."""
-    x, y, z = x - w * bounds[cluster, 0], y - w * bounds[cluster, 1], z - w * bounds[cluster, 2]
-    along = x * bounds[cluster, 4] + y * bounds[cluster, 5] + z * bounds[cluster, 6]
-    return along + np.sqrt(x * x + y * y + z * z) * bounds[cluster, 7] + w * bounds[cluster, 3] > 0
+def bound(bounds: np.ndarray, i: int) -> tuple:
+    """A cluster's two spheres."""
+    around = bounds[i, 0], bounds[i, 1], bounds[i, 2], bounds[i, 3]
+    return around, (bounds[i, 4], bounds[i, 5], bounds[i, 6], bounds[i, 7])
+
+
+@inline
+def may_face(spheres: tuple, point: tuple) -> bool:
+    """Whether any face within a `bound` may be turned to the homogeneous point."""
+    ((cx, cy, cz, radius), (nx, ny, nz, spread)), (x, y, z, w) = spheres, point
+    x, y, z = x - w * cx, y - w * cy, z - w * cz
+    return x * nx + y * ny + z * nz + np.sqrt(x * x + y * y + z * z) * spread + w * radius > 0
 
 
 @inline

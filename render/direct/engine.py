@@ -10,9 +10,9 @@ from ...core import Lens
 from ...scenes import Scene
 from ...scenes.surface import prepare_surface
 from ..engine import Frames, Geometry, Shots
-from . import raster
+from . import dense, raster
 from .kernels import empty_points
-from .mesh import Mesh, pack_mesh
+from .mesh import DENSE_FACES, Mesh, pack_mesh
 from .points import add_geometry, collect_samples, describe_points, make_grey, place_points
 from .rays import Tracer
 from .shading import add_cover, add_light, reflect
@@ -20,6 +20,7 @@ from .shadows import GRID_SIZE, cast_shadows
 from .textures import blur_level
 
 _BAND_SAMPLES = 300_000  # traced at once: bounds the memory for any image size and sample count
+_FACES_A_SAMPLE = 0.15  # from here on, the loops for dense meshes are quicker
 _LEAST_SCAN_DEPTH = 1.01  # radii: a nearer model may reach behind the camera
 _AXES, _NEXT, _LAST = np.eye(3), np.array([1, 2, 0]), np.array([2, 0, 1])
 
@@ -29,6 +30,7 @@ class _Scratch:
 
     def __init__(self, mesh: Mesh, size: int) -> None:
         self.size = size
+        self.groups: dense.Groups | None = None  # set while faces outnumber samples
         self.keys = np.full(size, raster.EMPTY)
         self.placed = np.empty_like(mesh.vertices)
         self.chosen = np.empty(len(mesh.faces), np.uint32)
@@ -61,6 +63,7 @@ class DirectEngine:
         self._mesh = pack_mesh(surface, scene.color)
         self._channels = 3 if scene.color else 1
         self._material, self._ambient = scene.material, float(scene.ambient)
+        self._groups = dense.pack_groups(self._mesh) if len(surface.faces) > DENSE_FACES else None
         self._threads = threading.local()
 
     @staticmethod
@@ -140,8 +143,11 @@ class DirectEngine:
         """Add to `image` what the scratch's points show of the light along `frame`'s last axis."""
         material = float(self._material.roughness), float(self._material.f0)
         reflect(s.points, count, view, frame, *material)
-        memory = s.placed, s.chosen, s.lit, s.starts, s.numbers, s.places, s.lowest
-        n_lit = cast_shadows(*self._mesh[:4], frame, s.points, count, *memory)
+        memory = s.chosen, s.lit, s.starts, s.numbers, s.places, s.lowest
+        if s.groups is None:
+            n_lit = cast_shadows(*self._mesh[:4], frame, s.points, count, s.placed, *memory)
+        else:
+            n_lit = dense.cast_shadows(*s.groups[:3], frame, s.points, count, *memory)
         add_light(s.points, s.pixels, s.lit[:n_lit], weight, image)
 
     def _view(self, lens: Lens, camera_from_unit: np.ndarray, samples: int) -> np.ndarray:
@@ -168,6 +174,8 @@ class DirectEngine:
         if scratch is None or scratch.size < size:
             scratch = self._threads.scratch = _Scratch(mesh, size)
         rows = min(size // (stride * samples), lens.height)
+        outnumbered = len(mesh.faces) > _FACES_A_SAMPLE * lens.width * lens.height * samples
+        scratch.groups = self._groups if outnumbered else None
         centered = poses.astype(float)  # of the unit sphere
         centered[:, :3, 3] = (poses[:, :3, :3] @ self._center + poses[:, :3, 3]) / self._radius
         plain = (centered[:, 2, 3] >= _LEAST_SCAN_DEPTH) & (not lens.distortion)
@@ -194,7 +202,12 @@ class DirectEngine:
                 keys = s.keys[: n_lines * stride].reshape(n_lines, -1)
                 # Until its points are collected the scratch is dirty, and an interrupt drops it.
                 self._threads.scratch = None
-                box = raster.rasterize(*mesh[:4], view, first, offsets, s.placed, s.chosen, keys)
+                if s.groups is None:
+                    box = raster.rasterize(
+                        *mesh[:4], view, first, offsets, s.placed, s.chosen, keys
+                    )
+                else:
+                    box = dense.rasterize(s.groups, view, samples, first, s.chosen, s.lowest, keys)
                 count = collect_samples(
                     first, samples, offsets, keys, box, s.points, s.pixels, s.lit
                 )

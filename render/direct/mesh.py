@@ -6,9 +6,12 @@ import numpy as np
 
 from ...core.color import LUMINANCE
 from ...scenes.surface import Surface
-from .culling import CLUSTER, pack_clusters, spatial_order
+from ...scenes.topology import cross, in_blocks
+from .culling import CLUSTER, by_lane, face_normals, pack_clusters, spatial_order
+from .kernels import aligned
 from .textures import Textures, pack_textures, texture_detail
 
+DENSE_FACES = 2**17  # a mesh of more is also packed for the loops of `dense/`
 # Columns of a face's record. A quantity that varies over the face is stored as its value at the
 # first corner, then its changes towards the second and the third.
 CORNER, PLANE_NORMAL, TO_SECOND, TO_THIRD, NORMALS, TEXTURE, DETAIL, UV, COLORS = (
@@ -26,61 +29,75 @@ class Mesh(NamedTuple):
     sources: np.ndarray  # (n_faces,): each face's number in the surface
 
 
-def _changes(corners: np.ndarray) -> np.ndarray:
-    """(n, 3 corners, k) -> (n, k * 3): each component's first value and two changes."""
-    changes = corners.transpose(0, 2, 1).copy()
-    changes[..., 1:] -= changes[..., :1]
-    return changes.reshape(len(corners), -1)
+def _size_classes(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """0 for a usual face, and one more for each time that a face is four times as long."""
+    lengths = np.empty(len(faces), np.float32)
+
+    def measure(rows: slice) -> None:
+        corners = vertices.take(faces[rows].T, axis=1)
+        lengths[rows] = (corners.max(axis=1) - corners.min(axis=1)).max(axis=0)
+
+    in_blocks(measure, len(faces))
+    usual = max(np.median(lengths[::17]), 1e-9)
+    return (np.frexp(lengths / usual)[1] - 1 >> 1).clip(0, 7)
+
+
+def _of_faces(array: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """`array[faces]`, `by_lane`. Where all faces share one value, it is that of one cluster."""
+    return by_lane(array.take(faces, axis=0) if array.strides[0] else array[[0] * CLUSTER])
+
+
+def _changes(corners: np.ndarray) -> list[np.ndarray]:
+    """From (component, corner, ...), each component's first value and two changes."""
+    return [
+        each for first, second, third in corners for each in (first, second - first, third - first)
+    ]
 
 
 def pack_mesh(surface: Surface, color: bool) -> Mesh:
     """Colours have three channels if `color` asks for them or grey cannot do without."""
-    order = spatial_order(surface.vertices.take(surface.faces[:, 0], axis=0))
+    vertices = np.ascontiguousarray(surface.vertices.T, np.float32)
+    # One long face would make all of its cluster slow in `dense/`.
+    classes = _size_classes(vertices, surface.faces) if len(surface.faces) > DENSE_FACES else 0
+    order = spatial_order(vertices, surface.faces, classes)
     order = np.pad(order, (0, -len(order) % CLUSTER), mode="edge")  # a repeated face does no harm
-    n_faces, faces = len(order), surface.faces.take(order, axis=0)
-    # The luminance of a tinted texture is not the product of the two luminances.
-    color = color or bool(np.ptp(surface.colors[surface.texture_ids >= 0], axis=-1).any())
-    records = np.empty((n_faces, COLORS + (9 if color else 3)), np.float32)
+    n_faces, faces = len(order), surface.faces.take(order, axis=0).astype(np.uint32)
+    if surface.textures and not color:
+        # The luminance of a tinted texture is not the product of the two luminances.
+        tinted = (surface.colors[..., 1:] != surface.colors[..., :1]).reshape(-1, 6)
+        color = bool(tinted[surface.texture_ids >= 0].any())
+    records = aligned(n_faces, COLORS + (9 if color else 3))
     planes = np.empty((n_faces // CLUSTER, 5 * CLUSTER), np.float32)
     bounds = np.empty((n_faces // CLUSTER, 8), np.float32)
     sizes = np.array([texture.srgb.shape[1::-1] for texture in surface.textures] + [(1, 1)])
-    # In pieces that stay in the cache, and in double precision for the sake of thin triangles.
-    for start in range(0, n_faces, 2**14):
-        part, clusters = (
-            slice(start, start + 2**14),
-            slice(start // CLUSTER, (start + 2**14) // CLUSTER),
+    painting = surface.uv, surface.texture_ids, surface.colors, surface.normals, surface.closed
+
+    def pack(rows: slice) -> None:
+        clusters = slice(rows.start // CLUSTER, rows.stop // CLUSTER)
+        # In double precision, for the sake of thin triangles.
+        corners = vertices.take(by_lane(faces[rows]), axis=1).astype(float)
+        uv, texture, colors, normals, closed = (_of_faces(each, order[rows]) for each in painting)
+        (a, b, c), (normal, doubled_area) = corners.swapaxes(0, 1), face_normals(corners)
+        to_second, to_third = (
+            cross(c - a, normal) / doubled_area,
+            cross(normal, b - a) / doubled_area,
         )
-        a, b, c = corners = surface.vertices.take(faces[part].T, axis=0).astype(float)
-        uv, texture, colors, normals, closed = (
-            array.take(order[part], axis=0)
-            for array in (
-                surface.uv,
-                surface.texture_ids,
-                surface.colors,
-                surface.normals,
-                surface.closed,
+        colors = (
+            colors if color else [sum(w * each for w, each in zip(LUMINANCE, colors, strict=True))]
+        )
+        detail = 0
+        if surface.textures:
+            detail = texture_detail(
+                uv * sizes.T.take(texture, axis=1)[:, None], to_second, to_third
             )
-        )
-        cross = np.cross(b - a, c - a)
-        doubled_area = np.maximum(np.linalg.norm(cross, axis=1, keepdims=True), 1e-30)
-        normal = cross / doubled_area
-        to_second = np.cross(c - a, normal) / doubled_area
-        to_third = np.cross(normal, b - a) / doubled_area
-        colors = colors if color else (colors * LUMINANCE).sum(axis=2, keepdims=True)
-        detail = texture_detail(uv * sizes[texture, None], to_second, to_third)
-        columns = [a, normal, to_second, to_third, _changes(normals)]
-        columns += [texture[:, None], detail[:, None], _changes(uv), _changes(colors)]
-        np.concatenate(columns, axis=1, out=records[part], casting="unsafe")
+        columns = [*a, *normal, *to_second, *to_third, *_changes(normals), texture, detail]
+        columns += [*_changes(uv), *_changes(colors)]
+        table = np.empty((len(columns), *doubled_area.shape), np.float32)
+        for row, column in zip(table, columns, strict=True):
+            row[:] = column
+        records[rows] = table.T.reshape(-1, len(columns))
         planes[clusters], bounds[clusters] = pack_clusters(corners, normal, closed)
-    vertex_order = spatial_order(surface.vertices)
-    new_index = np.empty(len(vertex_order), np.uint32)
-    new_index[vertex_order] = np.arange(len(vertex_order))
-    return Mesh(
-        np.ascontiguousarray(surface.vertices.take(vertex_order, axis=0).T, np.float32),
-        new_index.take(faces),
-        planes,
-        bounds,
-        records,
-        pack_textures(surface.textures, color),
-        order,
-    )
+
+    in_blocks(pack, n_faces, 2**13)
+    textures = pack_textures(surface.textures, color)
+    return Mesh(vertices, faces, planes, bounds, records, textures, order)

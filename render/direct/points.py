@@ -13,6 +13,7 @@ from .kernels import (
     NORMAL,
     POSITION,
     load3,
+    prefetch,
     slot,
     store3,
 )
@@ -32,6 +33,8 @@ from .raster import (
     SHIFT_Y,
 )
 from .textures import N_LEVELS, blend, locate
+
+_AHEAD = 24  # points whose faces' records are fetched before their turn
 
 
 @inline
@@ -107,11 +110,15 @@ def describe_points(
     """
     channels, one, blur = min(texels.shape[1], 3), f32(1), view[BLUR]
     eye_x, eye_y, eye_z, eye_w = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
+    width = records.shape[1]
     corners, shares = np.empty((BLOCK, 4), np.int64), np.empty((BLOCK, 2), np.float32)
     for block in range((count + BLOCK - 1) // BLOCK):
         first, size = block * BLOCK_SIZE, min(count - block * BLOCK, BLOCK)
         for j in range(size):
             i, face = first + j, faces[at(block * BLOCK + j)]
+            coming = np.int64(faces[at(min(block * BLOCK + j + _AHEAD, count - 1))]) * width
+            prefetch(records, coming)
+            prefetch(records, coming + width - 1)
             x, y, z = load3(points, i + POSITION)
             ax, ay, az = _three(records, face, CORNER)
             gx, gy, gz = _three(records, face, PLANE_NORMAL)

@@ -12,7 +12,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ...core.compiling import at, exact, f32, inline
-from .culling import add_facing, may_face
+from .culling import add_facing, bound, may_face
 from .kernels import corners
 
 EMPTY = np.iinfo(np.int64).max
@@ -29,23 +29,34 @@ EYE, BLUR = 17, 21  # the homogeneous eye point (4); log2 of the length that a t
 VIEW_SIZE = 22
 
 
-@cache
-def sample_offsets(samples: int) -> np.ndarray:
-    """Each scan line's shift from the pixel's centre: the lattice whose points are most apart."""
+def _columns(samples: int, stride: int, modulus: int) -> np.ndarray:
+    """The place of each of a pixel's lines among as many columns."""
+    return (np.arange(1, samples + 1) * stride + samples) % modulus
 
-    def spacing(columns: np.ndarray) -> float:
+
+@cache
+def sample_lattice(samples: int) -> tuple[int, int]:
+    """The stride and the modulus of the lattice whose points are most apart."""
+
+    def spacing(lattice: tuple[int, int]) -> float:
+        columns = _columns(samples, *lattice)
         rows = np.arange(1, 40)[:, None]  # a point's nearest neighbour is never further down
         gaps = np.abs(columns - columns[(np.arange(samples) + rows) % samples])
         return (rows**2 + np.minimum(gaps, samples - gaps) ** 2).min()
 
     # Modulo one more than the count gives, for four samples, the classic rotated grid.
     lattices = [
-        np.argsort(np.argsort(np.arange(1, samples + 1) * stride % modulus))
+        (stride, modulus)
         for modulus in (samples + 1, samples)
         for stride in range(min(modulus // 2, 64), 0, -1)
         if gcd(stride, modulus) == 1
     ]
-    return ((max(lattices, key=spacing) + 0.5) / samples - 0.5).astype(np.float32)
+    return max(lattices, key=spacing)
+
+
+def sample_offsets(samples: int) -> np.ndarray:
+    """Each scan line's shift from the pixel's centre."""
+    return ((_columns(samples, *sample_lattice(samples)) + 0.5) / samples - 0.5).astype(np.float32)
 
 
 @lru_cache(maxsize=256)
@@ -55,19 +66,64 @@ def line_offsets(samples: int, rows: int) -> np.ndarray:
 
 
 @inline
-def _project(vertices: np.ndarray, view: np.ndarray, screen: np.ndarray) -> None:
-    r0, r1, r2, r3, r4 = view[0], view[1], view[2], view[3], view[4]
-    r5, r6, r7, r8, depth_scale = view[5], view[6], view[7], view[8], view[DEPTH_SCALE]
-    shift_x, shift_y, nearness = view[SHIFT_X], view[SHIFT_Y], view[NEARNESS]
-    scale_x, scale_y = view[SCALE_X], view[SCALE_Y]
-    center_x, center_y = view[CENTER_X], view[CENTER_Y]
-    for i in range(vertices.shape[1]):
-        x, y, z = vertices[0, i], vertices[1, i], vertices[2, i]
-        depth = r6 * x + r7 * y + r8 * z
-        w = f32(1) / (f32(1) + depth * nearness)
-        screen[0, i] = (r0 * x + r1 * y + r2 * z + shift_x) * w * scale_x + center_x
-        screen[1, i] = (r3 * x + r4 * y + r5 * z + shift_y) * w * scale_y + center_y
-        screen[2, i] = depth * w * depth_scale
+def projection(view: np.ndarray) -> tuple:
+    """What `to_screen` needs of a view, as numbers that can stay in registers."""
+    across = view[0], view[1], view[2], view[SHIFT_X], view[SCALE_X], view[CENTER_X]
+    down = view[3], view[4], view[5], view[SHIFT_Y], view[SCALE_Y], view[CENTER_Y]
+    return across, down, (view[6], view[7], view[8], view[NEARNESS], view[DEPTH_SCALE])
+
+
+@inline
+def to_screen(camera: tuple, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """A point's column, line and depth."""
+    r0, r1, r2, shift_x, scale_x, center_x = camera[0]
+    r3, r4, r5, shift_y, scale_y, center_y = camera[1]
+    r6, r7, r8, nearness, depth_scale = camera[2]
+    depth = r6 * x + r7 * y + r8 * z
+    w = f32(1) / (f32(1) + depth * nearness)
+    column = (r0 * x + r1 * y + r2 * z + shift_x) * w * scale_x + center_x
+    line = (r3 * x + r4 * y + r5 * z + shift_y) * w * scale_y + center_y
+    return column, line, depth * w * depth_scale
+
+
+@inline
+def face_edges(a: tuple, b: tuple, c: tuple) -> tuple:
+    """What `span` needs of a face, from its corners on the screen."""
+    a, b = (b, a) if b[1] < a[1] else (a, b)
+    b, c = (c, b) if c[1] < b[1] else (b, c)
+    a, b = (b, a) if b[1] < a[1] else (a, b)
+    (xa, ya, da), (xb, yb, db), (xc, yc, dc) = a, b, c
+    slope_ab, slope_bc = (xb - xa) / (yb - ya), (xc - xb) / (yc - yb)
+    slope_ac, sink_ac = (xc - xa) / (yc - ya), (dc - da) / (yc - ya)
+    # Across the face, depth changes as it does from the long edge to the middle corner.
+    gap = xb - xa - (yb - ya) * slope_ac
+    sink = (db - da - (yb - ya) * sink_ac) / (gap if abs(gap) > f32(1e-12) else f32(1))
+    return xa, ya, da, xb, yb, slope_ab, slope_bc, slope_ac, sink_ac, sink
+
+
+@inline
+def span(edges: tuple, y: float, offset: float, width: float) -> tuple[float, float, float]:
+    """A face's first column on a line, the one after its last, and its depth at the first."""
+    xa, ya, da, xb, yb, slope_ab, slope_bc, slope_ac, sink_ac, sink = edges
+    long_edge = xa + (y - ya) * slope_ac
+    upper, lower = xa + (y - ya) * slope_ab, xb + (y - yb) * slope_bc
+    short_edge = upper if y < yb else lower
+    begin = np.ceil(max(min(long_edge, short_edge) - offset, f32(0)))
+    end = np.ceil(min(max(long_edge, short_edge) - offset, width))
+    return begin, end, da + (y - ya) * sink_ac + (begin + offset - long_edge) * sink
+
+
+@inline
+def lower_keys(keys: np.ndarray, line: int, run: tuple, depths: tuple, face: int) -> None:
+    """Draw a `span`. `depths` are its change for each column, and the face's least and most."""
+    (begin, end, first), (sink, nearest, farthest) = run, depths
+    column = begin
+    while column < end:
+        depth = first + (column - begin) * sink
+        key = np.int64(min(max(depth, nearest), farthest)) << 32 | face
+        i = at(np.int64(column))
+        keys[at(line), i] = min(keys[at(line), i], key)
+        column += f32(1)
 
 
 @inline
@@ -90,48 +146,29 @@ def _fill(
     keys: np.ndarray,
 ) -> None:
     """Lower the keys of the samples that one face covers."""
-    a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
     ya, yb, yc = corners(screen, faces, face, 1)
     start = np.int64(np.ceil(max(min(ya, yb, yc), f32(first_line))))
     stop = np.int64(np.ceil(min(max(ya, yb, yc), f32(first_line + len(keys)))))
     if start >= stop:
         return
-    a, b, ya, yb = (b, a, yb, ya) if yb < ya else (a, b, ya, yb)
-    b, c, yb, yc = (c, b, yc, yb) if yc < yb else (b, c, yb, yc)
-    a, b, ya, yb = (b, a, yb, ya) if yb < ya else (a, b, ya, yb)
-    xa, xb, xc = screen[0, a], screen[0, b], screen[0, c]
-    da, db, dc = screen[2, a], screen[2, b], screen[2, c]
-    slope_ab, slope_bc = (xb - xa) / (yb - ya), (xc - xb) / (yc - yb)
-    slope_ac, sink_ac = (xc - xa) / (yc - ya), (dc - da) / (yc - ya)
-    # Across the face, depth changes as it does from the long edge to the middle corner.
-    gap = xb - xa - (yb - ya) * slope_ac
-    sink = (db - da - (yb - ya) * sink_ac) / (gap if abs(gap) > f32(1e-12) else f32(1))
-    nearest, farthest, width = min(da, db, dc), max(da, db, dc), f32(keys.shape[1] - PADDING)
+    xa, xb, xc = corners(screen, faces, face, 0)
+    da, db, dc = corners(screen, faces, face, 2)
+    edges = face_edges((xa, ya, da), (xb, yb, db), (xc, yc, dc))
+    depths, width = (edges[9], min(da, db, dc), max(da, db, dc)), f32(keys.shape[1] - PADDING)
     for group in range(start, stop, LANES):
         # Most lines miss a small or thin face. A vectorised pass notes the others as bits.
         hits, row = np.int32(0), group - first_line
         for lane in range(LANES):
             y, offset = f32(group) + f32(np.int32(lane)), offsets[at(row + lane)]
-            long_edge = xa + (y - ya) * slope_ac
-            upper, lower = xa + (y - ya) * slope_ab, xb + (y - yb) * slope_bc
-            short_edge = upper if y < yb else lower
-            begin = np.ceil(max(min(long_edge, short_edge) - offset, f32(0)))
-            end = np.ceil(min(max(long_edge, short_edge) - offset, width))
-            depth = da + (y - ya) * sink_ac + (begin + offset - long_edge) * sink
+            begin, end, depth = span(edges, y, offset, width)
             spans[lane], spans[LANES + lane], spans[2 * LANES + lane] = begin, end, depth
             hits = np.int32(hits | (begin < end) << lane)
         hits &= (1 << min(stop - group, LANES)) - 1
         while hits:
             lane = trailing_zeros(hits)  # pyright: ignore[reportCallIssue]
             hits &= hits - 1
-            begin, end = spans[at(lane)], spans[at(LANES + lane)]
-            column, line = begin, at(row + lane)
-            while column < end:
-                depth = spans[at(2 * LANES + lane)] + (column - begin) * sink
-                key = np.int64(min(max(depth, nearest), farthest)) << 32 | face
-                i = at(np.int64(column))
-                keys[line, i] = min(keys[line, i], key)
-                column += f32(1)
+            run = spans[at(lane)], spans[at(LANES + lane)], spans[at(2 * LANES + lane)]
+            lower_keys(keys, row + lane, run, depths, np.int64(face))
 
 
 @exact
@@ -148,11 +185,14 @@ def rasterize(
     keys: np.ndarray,
 ) -> tuple[int, int, int, int]:
     """Lower `keys` (line, column) to the nearest face. Returns the box that may have changed."""
-    _project(vertices, view, screen)
+    camera = projection(view)
+    for i in range(vertices.shape[1]):
+        place = to_screen(camera, vertices[0, i], vertices[1, i], vertices[2, i])
+        screen[0, i], screen[1, i], screen[2, i] = place
     low, high, width = f32(first_line), f32(first_line + len(keys)), f32(keys.shape[1] - PADDING)
     count, eye = 0, (view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3])
     for cluster in range(len(bounds)):
-        if may_face(bounds, cluster, *eye):
+        if may_face(bound(bounds, cluster), eye):
             facing = add_facing(planes, cluster, eye, chosen, count)
             # Where faces outnumber samples, most miss them all, and their boxes show it cheaply.
             count = count if len(faces) > keys.size else facing

@@ -27,10 +27,14 @@ def blur_level(lens: Lens, zoom: float, samples: int) -> float:
 
 
 def texture_detail(texel: np.ndarray, to_second: np.ndarray, to_third: np.ndarray) -> np.ndarray:
-    """log2 of the texels per unit length on each face, along its least detailed direction."""
-    changes = texel[:, 1:] - texel[:, :1]
-    u, v = (changes[:, :1, k] * to_second + changes[:, 1:, k] * to_third for k in range(2))
-    uu, vv, uv = (u * u).sum(axis=1), (v * v).sum(axis=1), (u * v).sum(axis=1)
+    """log2 of the texels per unit length on each face, along its least detailed direction.
+
+    `texel` is (u or v, corner, ...), and the others are (axis, ...).
+    """
+    u, v = (
+        (second - first) * to_second + (third - first) * to_third for first, second, third in texel
+    )
+    uu, vv, uv = (u * u).sum(axis=0), (v * v).sum(axis=0), (u * v).sum(axis=0)
     least = (uu + vv) / 2 - np.hypot((uu - vv) / 2, uv)
     return np.log2(np.maximum(least, 1e-12)) / 2
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....core.compiling import f32, inline
 from .. import raster
-from ..culling import CLUSTER, pack_clusters
+from ..culling import CLUSTER, by_lane, face_normals, pack_clusters
 from ..engine import light_frames
 from .stage import PackedStage
 from .tuning import TUNING
@@ -37,10 +37,8 @@ def _casters(stage: PackedStage, size: float) -> tuple[np.ndarray, ...]:
     vertices, faces, closed = map(np.concatenate, (vertices, faces, closed))
     whole = np.arange(len(faces) + -len(faces) % CLUSTER).clip(max=len(faces) - 1)
     faces, closed = faces.take(whole, axis=0).astype(np.uint32, copy=False), closed.take(whole)
-    a, b, c = corners = vertices.take(faces.T, axis=0)
-    normals = np.cross(b - a, c - a)
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
-    packed = vertices.T, *pack_clusters(corners, normals, closed)
+    corners = vertices.T.take(by_lane(faces), axis=1)
+    packed = vertices.T, *pack_clusters(corners, face_normals(corners)[0], by_lane(closed))
     vertices, planes, bounds = (np.ascontiguousarray(each, np.float32) for each in packed)
     return vertices, faces, planes, bounds
 

@@ -1,0 +1,226 @@
+"""Primary rays. Groups are drawn from front to back, so that hidden clusters can be passed over."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from ....core.compiling import at, exact, f32, inline
+from ..culling import CLUSTER, may_face
+from ..raster import (
+    EYE,
+    PADDING,
+    SCALE_X,
+    SCALE_Y,
+    face_edges,
+    lower_keys,
+    projection,
+    sample_lattice,
+    span,
+    to_screen,
+)
+from ..shadows import MOST_CELLS, NO_POINT, WINDOW, may_shade, note_windows
+from .groups import AHEAD, BATCH, Groups, lane_bound, list_clusters, prefetch_row, put_three, three
+
+_SLICES = 4  # of depth. What is drawn of each hides parts of the next
+# The fields of a cluster's scratch: `face_edges`, whose last is the sink, and then these.
+_SINK, _NEAREST, _FARTHEST, _LINE, _STOP, _BEGIN, _END, _DEPTH, _FIELDS = range(9, 18)
+
+
+def rasterize(
+    groups: Groups,
+    view: np.ndarray,
+    samples: int,
+    first_line: int,
+    chosen: np.ndarray,
+    lowest: np.ndarray,
+    keys: np.ndarray,
+) -> tuple[int, int, int, int]:
+    """As `raster.rasterize`."""
+    n_lines, width = len(keys), keys.shape[1] - PADDING
+    # A usual cluster must fit into a window of cells, wherever it falls.
+    across = 2 * groups.radius * max(view[SCALE_X], view[SCALE_Y] / samples)
+    side = int(max(across / (WINDOW - 1), max(width, n_lines / samples) / MOST_CELLS)) + 1
+    lines = (
+        groups.corners,
+        groups.two_sided,
+        view,
+        first_line,
+        samples,
+        *sample_lattice(samples),
+        keys,
+    )
+    for n, numbers in enumerate(_in_slices(groups.middles, view)):
+        cells = side, side * samples, first_line, n > 0, keys, lowest
+        count = _choose(groups.bounds, len(groups.corners), numbers, view, *cells, chosen)
+        _draw(chosen[:count], *lines)
+    return 0, n_lines, 0, width
+
+
+def _in_slices(middles: np.ndarray, view: np.ndarray) -> list[np.ndarray]:
+    """The groups' numbers, the nearer first. One that faces away counts as farther."""
+    depth, away = np.einsum("i,kin->kn", view[6:9], middles.reshape(2, 3, -1))
+    depth -= depth.min()
+    slices = (depth * ((_SLICES - 1) / (1.001 * depth.max() + 1e-9))).astype(np.int8)
+    np.maximum(slices, (away > 0) * np.int8(_SLICES - 1), out=slices)
+    return [np.flatnonzero(slices == n) for n in range(_SLICES)]
+
+
+@inline
+def _note_farthest(keys: np.ndarray, cell: tuple, n_x: int, n_y: int, lowest: np.ndarray) -> None:
+    """Minus the depth of each cell's farthest sample, as the height that `may_shade` expects."""
+    (columns, lines), stride, width = cell, n_x + WINDOW, keys.shape[1] - PADDING
+    farthest = lowest[1]
+    for y in range(n_y):
+        for column in range(width):
+            farthest[column] = -NO_POINT
+        for line in range(y * lines, min((y + 1) * lines, len(keys))):
+            for column in range(width):
+                depth = f32(np.int32(keys[at(line), column] >> 32))
+                farthest[column] = max(farthest[column], depth)
+        for x in range(n_x):
+            height = NO_POINT
+            for column in range(x * columns, min((x + 1) * columns, width)):
+                height = min(height, -farthest[at(column)])
+            lowest[0, at(y * stride + x)] = height
+
+
+@exact
+def _choose(
+    bounds: np.ndarray,
+    n_clusters: int,
+    groups: np.ndarray,
+    view: np.ndarray,
+    columns: int,
+    lines: int,
+    first_line: int,
+    begun: bool,
+    keys: np.ndarray,
+    lowest: np.ndarray,
+    chosen: np.ndarray,
+) -> int:
+    """List the clusters of `groups` that may show, given the keys so far in cells of this size."""
+    n_x, n_y = (keys.shape[1] - PADDING - 1) // columns + 1, (len(keys) - 1) // lines + 1
+    for cell in range((n_x + WINDOW) * (n_y + WINDOW)):
+        lowest[0, cell] = NO_POINT if begun else -NO_POINT
+    if begun:
+        _note_farthest(keys, (columns, lines), n_x, n_y, lowest)
+    note_windows(lowest, n_x, n_y)
+
+    camera, eye = projection(view), (view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3])
+    (scale_x, center_x), (scale_y, center_y) = camera[0][4:], camera[1][4:]
+    fx, fy, fz, nearness, depth_scale = camera[2]
+    per_column, per_line, top = f32(1 / columns), f32(1 / lines), f32(first_line) - f32(0.5)
+    slope_x, slope_y = nearness / scale_x, nearness / scale_y
+    count = 0
+    for n in range(len(groups)):
+        prefetch_row(bounds, groups[min(n + 4, len(groups) - 1)], 8)
+        group, showing = at(groups[n]), np.int32(0)
+        for lane in range(CLUSTER):
+            spheres = lane_bound(bounds, group, lane)
+            x, y, z, radius = spheres[0]
+            column, line, _ = to_screen(camera, x, y, z)
+            nearest = max(fx * x + fy * y + fz * z - radius, f32(-1.001))
+            w = f32(1) / (f32(1) + nearest * nearness)
+            # Off the axis, a sphere's image is longer.
+            reach_x = radius * w * scale_x * (f32(1) + abs(column - center_x) * slope_x)
+            reach_y = radius * w * scale_y * (f32(1) + abs(line - center_y) * slope_y)
+            u, v = (column + f32(0.5)) * per_column, (line - top) * per_line
+            du, dv = reach_x * per_column, reach_y * per_line
+            box, peak = (u - du, u + du, v - dv, v + dv), -nearest * w * depth_scale
+            shows = may_face(spheres, eye) & may_shade(lowest, n_x, n_y, box, peak)
+            showing = np.int32(showing | shows << lane)
+        count = list_clusters(chosen, count, np.int64(group), showing, n_clusters)
+    return count
+
+
+@inline
+def _offset(line: float, lattice: tuple) -> float:
+    """As `sample_offsets`, without the look-up, which would keep the lanes from working at once."""
+    (samples, stride, modulus, per_sample, per_modulus), half = lattice, f32(0.5)
+    steps = (line - samples * np.floor((line + half) * per_sample) + f32(1)) * stride + samples
+    return (steps - modulus * np.floor((steps + half) * per_modulus) + half) * per_sample - half
+
+
+@inline
+def _set_up(
+    corners: np.ndarray,
+    cluster: int,
+    sides: int,
+    camera: tuple,
+    band: tuple,
+    faces: np.ndarray,
+    n: int,
+) -> None:
+    """Fill row `n` of `faces` for a cluster, whose two-sided faces have a bit in `sides`."""
+    low, high = band
+    for lane in range(CLUSTER):
+        a = to_screen(camera, *three(corners, cluster, 0, lane))
+        b = to_screen(camera, *three(corners, cluster, 3, lane))
+        c = to_screen(camera, *three(corners, cluster, 6, lane))
+        edges, (xa, ya, da), (xb, yb, db), (xc, yc, dc) = face_edges(a, b, c), a, b, c
+        put_three(faces, n, 0, lane, edges[:3])
+        put_three(faces, n, 3, lane, edges[3:6])
+        put_three(faces, n, 6, lane, edges[6:9])
+        put_three(faces, n, _SINK, lane, (edges[9], min(da, db, dc), max(da, db, dc)))
+        front = (xb - xa) * (yc - ya) <= (yb - ya) * (xc - xa)
+        drawn = front | (np.int32(sides & np.int32(1 << lane)) != 0)
+        faces[n, _LINE * CLUSTER + lane] = np.ceil(max(edges[1], low))
+        faces[n, _STOP * CLUSTER + lane] = min(max(ya, yb, yc), high) if drawn else low
+
+
+@inline
+def _step(faces: np.ndarray, n: int, lattice: tuple, width: float) -> int:
+    """Find each face's span on its next line. A low bit says it has one, a high bit more lines."""
+    bits = np.int32(0)
+    for lane in range(CLUSTER):
+        edges = three(faces, n, 0, lane) + three(faces, n, 3, lane) + three(faces, n, 6, lane)
+        line, stop, _ = three(faces, n, _LINE, lane)
+        sink = faces[n, _SINK * CLUSTER + lane]
+        run = span(edges + (sink,), line, _offset(line, lattice), width)  # noqa: RUF005
+        put_three(faces, n, _BEGIN, lane, run)
+        faces[n, _LINE * CLUSTER + lane] = line + f32(1)
+        hit, more = (line < stop) & (run[0] < run[1]), line + f32(1) < stop
+        bits = np.int32(bits | np.int32(hit | more << CLUSTER) << np.int32(lane))
+    return bits
+
+
+@exact
+def _draw(
+    clusters: np.ndarray,
+    corners: np.ndarray,
+    two_sided: np.ndarray,
+    view: np.ndarray,
+    first_line: int,
+    samples: int,
+    stride: int,
+    modulus: int,
+    keys: np.ndarray,
+) -> None:
+    """Each lane takes a face, and goes down its lines."""
+    camera, width = projection(view), f32(keys.shape[1] - PADDING)
+    band = f32(first_line), f32(first_line + len(keys))
+    lattice = f32(samples), f32(stride), f32(modulus), f32(1 / samples), f32(1 / modulus)
+    faces = np.empty((BATCH, _FIELDS * CLUSTER), np.float32)
+    unfinished, hit, hits = np.empty((3, BATCH), np.int64)
+    for first in range(0, len(clusters), BATCH):
+        n_unfinished = min(BATCH, len(clusters) - first)
+        for n in range(n_unfinished):
+            prefetch_row(corners, np.int64(clusters[min(first + n + AHEAD, len(clusters) - 1)]), 9)
+            cluster, unfinished[n] = at(clusters[at(first + n)]), n
+            _set_up(corners, cluster, two_sided[cluster], camera, band, faces, at(n))
+        while n_unfinished:
+            n_hit = n_left = 0
+            for k in range(n_unfinished):
+                n = unfinished[at(n_left)] = hit[at(n_hit)] = unfinished[k]
+                bits = _step(faces, at(n), lattice, width)
+                hits[at(n_hit)] = bits & 0xFFFF
+                n_hit, n_left = n_hit + (bits & 0xFFFF != 0), n_left + (bits >> CLUSTER != 0)
+            n_unfinished = n_left
+            for k in range(n_hit):
+                row, lanes = at(hit[k]), hits[k]
+                while lanes:
+                    lane = np.int64(trailing_zeros(lanes))  # pyright: ignore[reportCallIssue]
+                    lanes &= lanes - 1
+                    line = np.int64(faces[row, at(_LINE * CLUSTER + lane)]) - 1 - first_line
+                    run, depths = three(faces, row, _BEGIN, lane), three(faces, row, _SINK, lane)
+                    face = np.int64(clusters[at(first + hit[k])]) * CLUSTER + lane
+                    lower_keys(keys, line, run, depths, face)

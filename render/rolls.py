@@ -9,14 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core import Lens
-from ..core.compiling import at, f32, fast
+from ..core import Lens, Rigid
+from ..core.compiling import at, f32, fast, inline
 from ..scenes import Scene
 from .engine import Engine, Frames, Shots
+from .intrinsics import least, most, on_stack
 
 _LEAST_ROLLS = 6  # below this, tracing each roll is as cheap
 _MOST_VALUES = 2**27  # in one direction's fine images
 _MARGIN = 3  # black pixels round the object, for the filter and the interpolation
+_RUN = 256  # pixels of a row that are looked up before they are added
 
 
 @dataclass(frozen=True)
@@ -63,38 +65,50 @@ def shoot_rolls(engine: Engine, scene: Scene, plan: RollPlan, views: slice) -> F
         if len(rows):
             box = [columns[0] - 2, columns[-1] + 2, rows[0] - 2, rows[-1] + 2]
             box = np.clip(box, 1, plan.fine.width - 2)
+            soft = np.zeros(covered.size, np.float32)
             for source, turned in ((fine.images[n], images), (covered[None, ..., None], mask)):
-                _turn(np.ascontiguousarray(source), box, maps[rolls], plan.taps, turned[rolls])
+                _turn(
+                    np.ascontiguousarray(source), box, maps[rolls], plan.taps, soft, turned[rolls]
+                )
     return Frames(images, mask.reshape(-1, *frame))
 
 
 def _fine_from_turned(lens: Lens, fine: Lens, roll_rad: np.ndarray) -> np.ndarray:
     """Affine maps (roll, 2, 3) from the pixels of rolled views to those of the fine image."""
-    cos, sin = fine.fx * np.cos(roll_rad), fine.fx * np.sin(roll_rad)
-    turns = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1) / (lens.fx, lens.fy)
-    origins = fine.cx - (turns * (lens.cx, lens.cy)).sum(axis=2, keepdims=True)
-    return np.ascontiguousarray(np.concatenate([turns, origins], axis=2), np.float32)
+    level_from_rolled = Rigid.from_rotvec_rad(roll_rad[:, None] * (0, 0, -1)).rotation
+    rays = lens.rays([(0, 0), (1, 0), (0, 1)]) @ level_from_rolled.swapaxes(1, 2)
+    origin, across, down = fine.project(rays).swapaxes(0, 1)
+    return np.stack([across - origin, down - origin, origin], axis=2).astype(np.float32, "C")
 
 
 @fast
 def _turn(
-    fine: np.ndarray, box: np.ndarray, maps: np.ndarray, taps: int, turned: np.ndarray
+    fine: np.ndarray,
+    box: np.ndarray,
+    maps: np.ndarray,
+    taps: int,
+    soft: np.ndarray,
+    turned: np.ndarray,
 ) -> None:
     """Resample `fine` (image, y, x, channel) into `turned` (roll, image, y, x, channel).
 
-    `maps` take a turned pixel to its place in `fine`, which is black outside `box`.
+    `maps` take a turned pixel to its place in `fine`, which is black outside `box`. So is the
+    flat scratch image `soft`.
     """
     side, (height, width) = fine.shape[1], turned.shape[2:4]
-    soft, values = np.zeros(side * side, np.float32), np.empty(width, np.float32)
+    values, divisor = on_stack(1, _RUN, np.float32), f32(24 * taps * taps)
     for image in range(fine.shape[0]):
         for channel in range(fine.shape[3]):
             # A fine pixel and bilinear interpolation spread light less than the pixel's square
             # does. Weights of 1/24 on the neighbours make up the missing variance.
-            plane = fine[image, :, :, channel]
             for y in range(box[2], box[3] + 1):
                 for x in range(box[0], box[1] + 1):
-                    beside = plane[y, x - 1] + plane[y, x + 1] + plane[y - 1, x] + plane[y + 1, x]
-                    soft[at(y * side + x)] = (f32(20) * plane[y, x] + beside) / f32(24 * taps**2)
+                    beside = fine[image, y, at(x - 1), channel] + fine[image, y, at(x + 1), channel]
+                    beside += (
+                        fine[image, y - 1, at(x), channel] + fine[image, y + 1, at(x), channel]
+                    )
+                    middle = f32(20) * fine[image, y, at(x), channel]
+                    soft[at(y * side + x)] = (middle + beside) / divisor
             for roll in range(len(maps)):
                 xx, xy, x0 = maps[roll, 0, 0], maps[roll, 0, 1], maps[roll, 0, 2]
                 yx, yy, y0 = maps[roll, 1, 0], maps[roll, 1, 1], maps[roll, 1, 2]
@@ -103,26 +117,32 @@ def _turn(
                         dx = f32((tap % taps + 0.5) / taps - 0.5)
                         dy = f32((tap // taps + 0.5) / taps - 0.5 + row)
                         u0, v0 = x0 + xx * dx + xy * dy, y0 + yx * dx + yy * dy
-                        begin, end = _inside(u0, xx, box[0], box[1], 0.0, float(width))
+                        begin, end = _inside(u0, xx, box[0], box[1], 0.0, np.float64(width))
                         begin, end = _inside(v0, yx, box[2], box[3], begin, end)
-                        first, count = int(np.ceil(begin)), int(np.ceil(end) - np.ceil(begin))
-                        for k in range(count):
-                            u, v = u0 + xx * f32(first + k), v0 + yx * f32(first + k)
-                            left, top = np.floor(u), np.floor(v)
-                            i = np.uint32(np.int32(top) * side + np.int32(left))
-                            a, b = soft[i], soft[at(i + 1)]
-                            c, d = soft[at(i + side)], soft[at(i + side + 1)]
-                            upper, lower = a + (u - left) * (b - a), c + (u - left) * (d - c)
-                            values[k] = upper + (v - top) * (lower - upper)
-                        for k in range(count):
-                            turned[roll, image, row, at(first + k), channel] += values[k]
+                        stop = np.int64(np.ceil(end))
+                        for first in range(np.int64(np.ceil(begin)), stop, _RUN):
+                            count = least(stop - first, _RUN)
+                            for k in range(count):
+                                u, v = u0 + xx * f32(first + k), v0 + yx * f32(first + k)
+                                values[0, k] = _blend(soft, side, u, v)
+                            for k in range(count):
+                                turned[roll, image, row, at(first + k), channel] += values[0, k]
 
 
-@fast
+@inline
+def _blend(image: np.ndarray, side: int, u: float, v: float) -> float:
+    left, top = np.floor(u), np.floor(v)
+    i = np.uint32(np.int32(top) * side + np.int32(left))
+    a, b, c, d = image[i], image[at(i + 1)], image[at(i + side)], image[at(i + side + 1)]
+    upper, lower = a + (u - left) * (b - a), c + (u - left) * (d - c)
+    return upper + (v - top) * (lower - upper)
+
+
+@inline
 def _inside(
     start: float, step: float, low: int, high: int, begin: float, end: float
 ) -> tuple[float, float]:
     """Narrow begin..end to where start + step * t is between `low` and `high`."""
     step = step if abs(step) > 1e-6 else 1e-6
     a, b = (low - start) / step, (high - start) / step
-    return min(max(begin, min(a, b)), end), max(min(end, max(a, b)), begin)
+    return least(most(begin, least(a, b)), end), most(least(end, most(a, b)), begin)

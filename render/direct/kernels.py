@@ -1,11 +1,6 @@
 """The memory layout that the engine's loops share."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from ...core.compiling import at, inline
 
@@ -18,28 +13,6 @@ DIFFUSE, SPECULAR, IN_LIGHT = 12 * BLOCK, 13 * BLOCK, 14 * BLOCK
 BLOCK_SIZE = 17 * BLOCK
 # A stage's points have no light in hand, and keep their material there.
 ROUGHNESS, METALNESS = DIFFUSE, SPECULAR
-
-
-def aligned(n_rows: int, width: int) -> np.ndarray:
-    """Empty float32 rows, the first of which starts a cache line."""
-    memory = np.empty(n_rows * width + 16, np.float32)
-    return memory[-memory.ctypes.data % 64 // 4 :][: n_rows * width].reshape(n_rows, width)
-
-
-@intrinsic
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data = context.make_array(array)(context, builder, values[0]).data
-        place = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
-        read, keep, data_cache = (ir.IntType(32)(flag) for flag in (0, 3, 1))
-        kind = ir.FunctionType(ir.VoidType(), [place.type, *[read.type] * 3])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
-        builder.call(function, [place, read, keep, data_cache])
-
-    return types.none(array, index), emit
-
-
-prefetch: Any = _prefetch  # (array, flat index): starts to bring that element into the cache
 
 
 def empty_points(size: int) -> np.ndarray:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.color import LUMINANCE
+from ...core.lanes import aligned
 from ...scenes.surface import Surface
 from ...scenes.topology import cross, in_blocks
 from .culling import CLUSTER, by_lane, face_normals, pack_clusters, spatial_order
-from .kernels import aligned
 from .textures import Textures, pack_textures, texture_detail
 
 DENSE_FACES = 2**17  # a mesh of more is also packed for the loops of `dense/`

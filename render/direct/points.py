@@ -4,6 +4,7 @@ import numpy as np
 
 from ...core.color import LUMINANCE
 from ...core.compiling import at, f32, fast, inline
+from ..intrinsics import least, most, on_stack, prefetch
 from .kernels import (
     BLOCK,
     BLOCK_SIZE,
@@ -13,7 +14,6 @@ from .kernels import (
     NORMAL,
     POSITION,
     load3,
-    prefetch,
     slot,
     store3,
 )
@@ -108,23 +108,23 @@ def describe_points(
 
     Several short loops per block, not one long one, so that their cache misses overlap.
     """
-    channels, one, blur = min(texels.shape[1], 3), f32(1), view[BLUR]
+    channels, one, blur = least(texels.shape[1], 3), f32(1), view[BLUR]
     eye_x, eye_y, eye_z, eye_w = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
     width = records.shape[1]
-    corners, shares = np.empty((BLOCK, 4), np.int64), np.empty((BLOCK, 2), np.float32)
+    corners, shares = on_stack(BLOCK, 4, np.int64), on_stack(BLOCK, 2, np.float32)
     for block in range((count + BLOCK - 1) // BLOCK):
-        first, size = block * BLOCK_SIZE, min(count - block * BLOCK, BLOCK)
+        first, size = block * BLOCK_SIZE, least(count - block * BLOCK, BLOCK)
         for j in range(size):
             i, face = first + j, faces[at(block * BLOCK + j)]
-            coming = np.int64(faces[at(min(block * BLOCK + j + _AHEAD, count - 1))]) * width
+            coming = np.int64(faces[at(least(block * BLOCK + j + _AHEAD, count - 1))]) * width
             prefetch(records, coming)
             prefetch(records, coming + width - 1)
             x, y, z = load3(points, i + POSITION)
             ax, ay, az = _three(records, face, CORNER)
             gx, gy, gz = _three(records, face, PLANE_NORMAL)
             dx, dy, dz = x - ax, y - ay, z - az
-            s = min(max(_dot(records, face, TO_SECOND, dx, dy, dz), f32(0)), one)
-            t = min(max(_dot(records, face, TO_THIRD, dx, dy, dz), f32(0)), one - s)
+            s = least(most(_dot(records, face, TO_SECOND, dx, dy, dz), f32(0)), one)
+            t = least(most(_dot(records, face, TO_THIRD, dx, dy, dz), f32(0)), one - s)
             above = gx * dx + gy * dy + gz * dz  # rounding only, but shadows would show it
             facing = gx * (eye_x - eye_w * x) + gy * (eye_y - eye_w * y) + gz * (eye_z - eye_w * z)
             side = np.copysign(one, facing)
@@ -144,7 +144,9 @@ def describe_points(
             texture = np.int64(records[face, TEXTURE])
             corners[j, 0] = -1
             if texture >= 0:
-                level = np.int64(min(max(records[face, DETAIL] + blur, f32(0)), f32(N_LEVELS - 1)))
+                level = np.int64(
+                    least(most(records[face, DETAIL] + blur, f32(0)), f32(N_LEVELS - 1))
+                )
                 u, v = _dot(records, face, UV, one, s, t), _dot(records, face, UV + 3, one, s, t)
                 locate(levels, texture * N_LEVELS + level, u, v, corners, shares, j)
         for k in range(channels if len(levels) else 0):

@@ -11,7 +11,8 @@ from math import gcd
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ...core.compiling import at, exact, f32, inline
+from ...core.compiling import at, f32, inline, plain
+from ..intrinsics import least, most, on_stack
 from .culling import add_facing, bound, may_face
 from .kernels import corners
 
@@ -108,8 +109,8 @@ def span(edges: tuple, y: float, offset: float, width: float) -> tuple[float, fl
     long_edge = xa + (y - ya) * slope_ac
     upper, lower = xa + (y - ya) * slope_ab, xb + (y - yb) * slope_bc
     short_edge = upper if y < yb else lower
-    begin = np.ceil(max(min(long_edge, short_edge) - offset, f32(0)))
-    end = np.ceil(min(max(long_edge, short_edge) - offset, width))
+    begin = np.ceil(most(least(long_edge, short_edge) - offset, f32(0)))
+    end = np.ceil(least(most(long_edge, short_edge) - offset, width))
     return begin, end, da + (y - ya) * sink_ac + (begin + offset - long_edge) * sink
 
 
@@ -120,19 +121,19 @@ def lower_keys(keys: np.ndarray, line: int, run: tuple, depths: tuple, face: int
     column = begin
     while column < end:
         depth = first + (column - begin) * sink
-        key = np.int64(min(max(depth, nearest), farthest)) << 32 | face
+        key = np.int64(least(most(depth, nearest), farthest)) << 32 | face
         i = at(np.int64(column))
-        keys[at(line), i] = min(keys[at(line), i], key)
+        keys[at(line), i] = least(keys[at(line), i], key)
         column += f32(1)
 
 
 @inline
 def _may_cover(xs: tuple, ys: tuple, low: float, high: float, offsets: np.ndarray) -> bool:
     """Whether a face's box may hold a sample on the lines from `low` up to `high`."""
-    y, limit = np.ceil(min(max(min(ys), low), high)), min(max(ys), high)
+    y, limit = np.ceil(least(most(least(*ys), low), high)), least(most(*ys), high)
     offset = offsets[at(np.int64(y - low))]
-    x = np.ceil(min(xs) - offset - _SLACK) + offset
-    return (y < limit) & ((y + f32(1) < limit) | (x <= max(xs) + _SLACK))
+    x = np.ceil(least(*xs) - offset - _SLACK) + offset
+    return (y < limit) & ((y + f32(1) < limit) | (x <= most(*xs) + _SLACK))
 
 
 @inline
@@ -147,31 +148,31 @@ def _fill(
 ) -> None:
     """Lower the keys of the samples that one face covers."""
     ya, yb, yc = corners(screen, faces, face, 1)
-    start = np.int64(np.ceil(max(min(ya, yb, yc), f32(first_line))))
-    stop = np.int64(np.ceil(min(max(ya, yb, yc), f32(first_line + len(keys)))))
+    start = np.int64(np.ceil(most(least(ya, yb, yc), f32(first_line))))
+    stop = np.int64(np.ceil(least(most(ya, yb, yc), f32(first_line + len(keys)))))
     if start >= stop:
         return
     xa, xb, xc = corners(screen, faces, face, 0)
     da, db, dc = corners(screen, faces, face, 2)
     edges = face_edges((xa, ya, da), (xb, yb, db), (xc, yc, dc))
-    depths, width = (edges[9], min(da, db, dc), max(da, db, dc)), f32(keys.shape[1] - PADDING)
+    depths, width = (edges[9], least(da, db, dc), most(da, db, dc)), f32(keys.shape[1] - PADDING)
     for group in range(start, stop, LANES):
         # Most lines miss a small or thin face. A vectorised pass notes the others as bits.
         hits, row = np.int32(0), group - first_line
         for lane in range(LANES):
             y, offset = f32(group) + f32(np.int32(lane)), offsets[at(row + lane)]
             begin, end, depth = span(edges, y, offset, width)
-            spans[lane], spans[LANES + lane], spans[2 * LANES + lane] = begin, end, depth
+            spans[0, lane], spans[1, lane], spans[2, lane] = begin, end, depth
             hits = np.int32(hits | (begin < end) << lane)
-        hits &= (1 << min(stop - group, LANES)) - 1
+        hits &= (1 << least(stop - group, LANES)) - 1
         while hits:
             lane = trailing_zeros(hits)  # pyright: ignore[reportCallIssue]
             hits &= hits - 1
-            run = spans[at(lane)], spans[at(LANES + lane)], spans[at(2 * LANES + lane)]
+            run = spans[0, at(lane)], spans[1, at(lane)], spans[2, at(lane)]
             lower_keys(keys, row + lane, run, depths, np.int64(face))
 
 
-@exact
+@plain
 def rasterize(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -201,12 +202,13 @@ def rasterize(
                 xs, ys = corners(screen, faces, face, 0), corners(screen, faces, face, 1)
                 count += _may_cover(xs, ys, low, high, offsets)
 
-    spans = np.empty(3 * LANES, np.float32)
+    spans = on_stack(3, LANES, np.float32)
     left, right, top, bottom = width, f32(0), high, low
     for face in chosen[:count]:
         xs, ys = corners(screen, faces, face, 0), corners(screen, faces, face, 1)
-        left, right = min(left, min(xs)), max(right, max(xs))
-        top, bottom = min(top, min(ys)), max(bottom, max(ys))
+        left, right = least(left, least(*xs)), most(right, most(*xs))
+        top, bottom = least(top, least(*ys)), most(bottom, most(*ys))
         _fill(face, faces, screen, first_line, offsets, spans, keys)
-    rows = int(max(top, low)) - first_line, int(min(bottom + f32(1), high)) - first_line
-    return rows[0], rows[1], int(max(left - f32(1), f32(0))), int(min(right + f32(2), width))
+    first, last = np.int64(most(top, low)), np.int64(least(bottom + f32(1), high))
+    columns = np.int64(most(left - f32(1), f32(0))), np.int64(least(right + f32(2), width))
+    return first - first_line, last - first_line, columns[0], columns[1]  # pyright: ignore[reportReturnType]

@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from ...core.compiling import at, f32, fast, inline
+from ..intrinsics import least, most
 from .kernels import (
     BLOCK,
     BLOCK_SIZE,
@@ -27,7 +28,7 @@ _LIFT = f32(1e-5)
 @inline
 def _exp(x: float) -> float:
     """exp(x) for x <= 0, to 1e-5, in a form that vectorises."""
-    y = max(x, f32(-30)) * f32(1 / 64)
+    y = most(x, f32(-30)) * f32(1 / 64)
     series = f32(1 / 6) + y * (f32(1 / 24) + y * (f32(1 / 120) + y * f32(1 / 720)))
     result = f32(1) + y * (f32(1) + y * (f32(0.5) + y * series))
     for _ in range(6):
@@ -39,12 +40,13 @@ def _exp(x: float) -> float:
 def facet_reflection(n_l: float, n_v: float, v_l: float, sharpness: float) -> tuple:
     """Cook-Torrance's pi D and G, 1 - v.h, and n.v kept above zero. `sharpness` is 1 / slope^2."""
     one, tiny = f32(1), f32(1e-4)
-    v_h = np.sqrt(max(f32(0.5) + f32(0.5) * v_l, tiny * tiny))
-    n_h = min(max((n_l + n_v) / (f32(2) * v_h), tiny), one)
-    n_v = max(n_v, tiny)
+    v_h = np.sqrt(most(f32(0.5) + f32(0.5) * v_l, tiny * tiny))
+    n_h = least(most((n_l + n_v) / (f32(2) * v_h), tiny), one)
+    n_v = most(n_v, tiny)
     secant2 = one / (n_h * n_h)
-    facets = _exp((one - secant2) * sharpness) * sharpness * min(secant2, f32(200)) ** 2
-    masking = min(one, f32(2) * n_h * min(n_v, n_l) / v_h)
+    bounded = least(secant2, f32(200))
+    facets = _exp((one - secant2) * sharpness) * sharpness * (bounded * bounded)
+    masking = least(one, f32(2) * n_h * least(n_v, n_l) / v_h)
     return facets, masking, one - v_h, n_v
 
 
@@ -55,7 +57,7 @@ def reflect(
     """Each point's response to the light along the last axis of `frame`, and its place there."""
     eye_x, eye_y, eye_z, eye_w = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
     ux, uy, uz, wx, wy, wz, lx, ly, lz = frame
-    one, sharpness, f0 = f32(1), f32(1 / roughness**2), f32(f0)
+    one, sharpness, f0 = f32(1), f32(1 / (roughness * roughness)), f32(f0)
     for block in range((count + BLOCK - 1) // BLOCK):
         for j in range(BLOCK):
             i = block * BLOCK_SIZE + j

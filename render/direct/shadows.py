@@ -8,7 +8,8 @@ wherever they fall, and are settled by one look-up; the rest are tested against 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ...core.compiling import at, exact, f32, inline
+from ...core.compiling import at, f32, inline, plain
+from ..intrinsics import least, most
 from .culling import add_facing, bound, may_face
 from .kernels import BLOCK, DIFFUSE, IN_LIGHT, corners, load3, slot
 from .raster import LANES
@@ -31,13 +32,13 @@ def _list_lit(points: np.ndarray, count: int, lit: np.ndarray) -> tuple:
     for n in range(n_lit):
         i = slot(lit[n]) + IN_LIGHT
         u, v = points[at(i)], points[at(i + BLOCK)]
-        left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
+        left, right, top, bottom = least(left, u), most(right, u), least(top, v), most(bottom, v)
     return n_lit, left, right, top, bottom
 
 
 @inline
 def cell_at(position: float, n_cells: int) -> int:
-    return np.int64(min(max(position, f32(0)), f32(n_cells - 1)))  # pyright: ignore[reportReturnType]
+    return np.int64(least(most(position, f32(0)), f32(n_cells - 1)))  # pyright: ignore[reportReturnType]
 
 
 @inline
@@ -49,8 +50,8 @@ def _limits(xa: float, ya: float, xb: float, yb: float) -> tuple[float, float, f
     rise = yb - ya
     slope = (xb - xa) / rise if abs(rise) > f32(0.01) else f32(0)
     origin, slack = xa - ya * slope, f32(0.01) + f32(1e-4) * abs(slope)
-    left = origin + min(slope, f32(0)) - slack if rise < f32(-0.01) else -NO_POINT
-    right = origin + max(slope, f32(0)) + slack if rise > f32(0.01) else NO_POINT
+    left = origin + least(slope, f32(0)) - slack if rise < f32(-0.01) else -NO_POINT
+    right = origin + most(slope, f32(0)) + slack if rise > f32(0.01) else NO_POINT
     return left, right, slope
 
 
@@ -60,7 +61,7 @@ def may_shade(lowest: np.ndarray, n_x: int, n_y: int, box: tuple, peak: float) -
     left, right, top, bottom = box
     x, y = cell_at(left, n_x), cell_at(top, n_y)
     large = (right >= f32(x + WINDOW)) | (bottom >= f32(y + WINDOW))
-    inside = (min(right, bottom) >= 0) & (left < f32(n_x)) & (top < f32(n_y))
+    inside = (least(right, bottom) >= 0) & (left < f32(n_x)) & (top < f32(n_y))
     return inside & (large | (peak > lowest[1, at(y * (n_x + WINDOW) + x)]))
 
 
@@ -69,11 +70,11 @@ def note_windows(lowest: np.ndarray, n_x: int, n_y: int) -> None:
     """From the lowest point of each cell, that of each window of cells."""
     stride = n_x + WINDOW
     for cell in range(stride * n_y):
-        least = NO_POINT
+        height = NO_POINT
         for dy in range(WINDOW):
             for dx in range(WINDOW):
-                least = min(least, lowest[0, at(cell + dy * stride + dx)])
-        lowest[1, cell] = least
+                height = least(height, lowest[0, at(cell + dy * stride + dx)])
+        lowest[1, cell] = height
 
 
 @inline
@@ -84,7 +85,7 @@ def sort_into_cells(points: np.ndarray, count: int, lit: np.ndarray, cells: tupl
     if n_lit == 0:
         return n_lit, (left, top, span_x, n_lit, n_lit)
     scale = np.sqrt(n_lit / _POINTS_PER_CELL / (span_x * span_y))
-    scale = f32(min(scale, MOST_CELLS / max(span_x, span_y)))
+    scale = f32(least(scale, MOST_CELLS / most(span_x, span_y)))
     n_x, n_y = np.int64(span_x * scale) + 1, np.int64(span_y * scale) + 1
     starts, numbers, places, lowest = cells
     stride = n_x + WINDOW
@@ -93,7 +94,7 @@ def sort_into_cells(points: np.ndarray, count: int, lit: np.ndarray, cells: tupl
     for n in range(n_lit):
         u, v, height = load3(points, slot(lit[n]) + IN_LIGHT)
         cell = at(np.int64((v - top) * scale) * stride + np.int64((u - left) * scale))
-        numbers[1, n], lowest[0, cell] = cell, min(lowest[0, cell], height)
+        numbers[1, n], lowest[0, cell] = cell, least(lowest[0, cell], height)
         starts[cell] += 1
     total = 0
     for cell in range(stride * n_y):
@@ -140,32 +141,36 @@ def shade_under(face: tuple, grid: tuple, cells: tuple, points: np.ndarray) -> N
     """Zero the DIFFUSE of the points under one `counter_clockwise` face."""
     (xa, ya, ha), (xb, yb, hb), (xc, yc, hc) = face
     (_, _, _, n_x, n_y), (starts, numbers, places, lowest) = grid, cells
-    x0, x1, highest = cell_at(min(xa, xb, xc), n_x), cell_at(max(xa, xb, xc), n_x), max(ha, hb, hc)
+    x0, x1, highest = (
+        cell_at(least(xa, xb, xc), n_x),
+        cell_at(most(xa, xb, xc), n_x),
+        most(ha, hb, hc),
+    )
     left_a, right_a, slope_a = _limits(xb, yb, xc, yc)
     left_b, right_b, slope_b = _limits(xc, yc, xa, ya)
     left_c, right_c, slope_c = _limits(xa, ya, xb, yb)
-    for y in range(cell_at(min(ya, yb, yc), n_y), cell_at(max(ya, yb, yc), n_y) + 1):
+    for y in range(cell_at(least(ya, yb, yc), n_y), cell_at(most(ya, yb, yc), n_y) + 1):
         run_a, run_b, run_c = f32(y) * slope_a, f32(y) * slope_b, f32(y) * slope_c
-        begin = np.int64(max(left_a + run_a, left_b + run_b, left_c + run_c, f32(x0)))
-        end = np.int64(min(right_a + run_a, right_b + run_b, right_c + run_c, f32(x1)))
+        begin = np.int64(most(left_a + run_a, left_b + run_b, left_c + run_c, f32(x0)))
+        end = np.int64(least(right_a + run_a, right_b + run_b, right_c + run_c, f32(x1)))
         row = y * (n_x + WINDOW)
-        if (end - begin < WINDOW) & (lowest[1, at(row + min(begin, x1))] >= highest):
+        if (end - begin < WINDOW) & (lowest[1, at(row + least(begin, x1))] >= highest):
             continue
-        stop = np.int64(starts[at(row + max(end + 1, 0))])
-        for first in range(np.int64(starts[at(row + min(begin, x1))]), stop, LANES):
+        stop = np.int64(starts[at(row + most(end + 1, 0))])
+        for first in range(np.int64(starts[at(row + least(begin, x1))]), stop, LANES):
             under = np.int32(0)
             for lane in range(LANES):
                 i = at(first + lane)
                 shaded = is_under(face, places[0, i], places[1, i], places[2, i])
                 under = np.int32(under | shaded << lane)
-            under &= (1 << min(stop - first, LANES)) - 1
+            under &= (1 << least(stop - first, LANES)) - 1
             while under:
                 i = at(first + trailing_zeros(under))  # pyright: ignore[reportCallIssue]
                 under &= under - 1
                 points[at(slot(numbers[0, i]) + DIFFUSE)], places[2, i] = 0, NO_POINT
 
 
-@exact
+@plain
 def cast_shadows(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -204,8 +209,11 @@ def cast_shadows(
             for n in range(n_suspects, add_facing(planes, cluster, away, chosen, n_suspects)):
                 face = chosen[at(n_suspects)] = chosen[at(n)]
                 xs, ys = corners(placed, faces, face, 0), corners(placed, faces, face, 1)
-                box, heights = (min(xs), max(xs), min(ys), max(ys)), corners(placed, faces, face, 2)
-                n_suspects += may_shade(lowest, n_x, n_y, box, max(heights))
+                box, heights = (
+                    (least(*xs), most(*xs), least(*ys), most(*ys)),
+                    corners(placed, faces, face, 2),
+                )
+                n_suspects += may_shade(lowest, n_x, n_y, box, most(*heights))
 
     for face in chosen[:n_suspects]:
         (xa, xb, xc), (ya, yb, yc) = (

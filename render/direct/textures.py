@@ -9,6 +9,7 @@ from ...core import Lens
 from ...core.color import LINEAR_FROM_BYTE, LUMINANCE
 from ...core.compiling import at, f32, fast, inline
 from ...scenes import Texture
+from ..intrinsics import least, most
 
 N_LEVELS = 16
 TEXEL_PER_SAMPLE = 1.2  # the widest filtered texel, in sample spacings: least error on real scans
@@ -86,7 +87,7 @@ def _halve(fine: np.ndarray, coarse: np.ndarray) -> None:
 @inline
 def _neighbours(position: float, size: int, wrap: int) -> tuple[int, int, float]:
     """The two texels either side of a texture coordinate, and the share of the second."""
-    position = min(max(position * f32(size) - f32(0.5), f32(-1e9)), f32(1e9))
+    position = least(most(position * f32(size) - f32(0.5), f32(-1e9)), f32(1e9))
     floor = np.floor(position)
     i = np.int64(floor)
     j = i + 1
@@ -94,10 +95,10 @@ def _neighbours(position: float, size: int, wrap: int) -> tuple[int, int, float]
         if wrap == 0:
             i, j = i % size, j % size
         elif wrap == 1:
-            i, j = min(max(i, 0), size - 1), min(max(j, 0), size - 1)
+            i, j = least(most(i, 0), size - 1), least(most(j, 0), size - 1)
         else:
             i, j = i % (2 * size), j % (2 * size)
-            i, j = min(i, 2 * size - 1 - i), min(j, 2 * size - 1 - j)
+            i, j = least(i, 2 * size - 1 - i), least(j, 2 * size - 1 - j)
     return i, j, position - floor  # pyright: ignore[reportReturnType]
 
 

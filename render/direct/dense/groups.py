@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.compiling import at, inline
+from ....core.lanes import aligned
 from ....scenes.topology import in_blocks
+from ...intrinsics import least, prefetch
 from ..culling import CLUSTER
-from ..kernels import aligned, prefetch
 from ..mesh import Mesh
 
 # The loops take this many clusters through each step in turn. A step then has no branch that waits
@@ -63,7 +64,7 @@ def put_three(rows: np.ndarray, row: int, field: int, lane: int, values: tuple) 
 def list_clusters(chosen: np.ndarray, count: int, group: int, bits: int, n_clusters: int) -> int:
     """Append to `chosen` those of a group's clusters whose bit is set."""
     first = group * CLUSTER
-    for lane in range(min(CLUSTER, n_clusters - first) if bits else 0):
+    for lane in range(least(CLUSTER, n_clusters - first) if bits else 0):
         chosen[at(count)] = first + lane
         count += bits >> lane & 1
     return count

@@ -3,7 +3,8 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ....core.compiling import at, exact, f32, inline
+from ....core.compiling import at, f32, inline, plain
+from ...intrinsics import least, most, on_stack
 from ..culling import CLUSTER, may_face
 from ..raster import (
     EYE,
@@ -22,7 +23,8 @@ from .groups import AHEAD, BATCH, Groups, lane_bound, list_clusters, prefetch_ro
 
 _SLICES = 4  # of depth. What is drawn of each hides parts of the next
 # The fields of a cluster's scratch: `face_edges`, whose last is the sink, and then these.
-_SINK, _NEAREST, _FARTHEST, _LINE, _STOP, _BEGIN, _END, _DEPTH, _FIELDS = range(9, 18)
+_SINK, _NEAREST, _FARTHEST, _LINE, _STOP, _BEGIN, _END, _DEPTH = range(9, 17)
+_WIDTH = (_DEPTH + 1) * CLUSTER
 
 
 def rasterize(
@@ -72,18 +74,18 @@ def _note_farthest(keys: np.ndarray, cell: tuple, n_x: int, n_y: int, lowest: np
     for y in range(n_y):
         for column in range(width):
             farthest[column] = -NO_POINT
-        for line in range(y * lines, min((y + 1) * lines, len(keys))):
+        for line in range(y * lines, least((y + 1) * lines, len(keys))):
             for column in range(width):
                 depth = f32(np.int32(keys[at(line), column] >> 32))
-                farthest[column] = max(farthest[column], depth)
+                farthest[column] = most(farthest[column], depth)
         for x in range(n_x):
             height = NO_POINT
-            for column in range(x * columns, min((x + 1) * columns, width)):
-                height = min(height, -farthest[at(column)])
+            for column in range(x * columns, least((x + 1) * columns, width)):
+                height = least(height, -farthest[at(column)])
             lowest[0, at(y * stride + x)] = height
 
 
-@exact
+@plain
 def _choose(
     bounds: np.ndarray,
     n_clusters: int,
@@ -112,13 +114,13 @@ def _choose(
     slope_x, slope_y = nearness / scale_x, nearness / scale_y
     count = 0
     for n in range(len(groups)):
-        prefetch_row(bounds, groups[min(n + 4, len(groups) - 1)], 8)
+        prefetch_row(bounds, groups[least(n + 4, len(groups) - 1)], 8)
         group, showing = at(groups[n]), np.int32(0)
         for lane in range(CLUSTER):
             spheres = lane_bound(bounds, group, lane)
             x, y, z, radius = spheres[0]
             column, line, _ = to_screen(camera, x, y, z)
-            nearest = max(fx * x + fy * y + fz * z - radius, f32(-1.001))
+            nearest = most(fx * x + fy * y + fz * z - radius, f32(-1.001))
             w = f32(1) / (f32(1) + nearest * nearness)
             # Off the axis, a sphere's image is longer.
             reach_x = radius * w * scale_x * (f32(1) + abs(column - center_x) * slope_x)
@@ -160,11 +162,11 @@ def _set_up(
         put_three(faces, n, 0, lane, edges[:3])
         put_three(faces, n, 3, lane, edges[3:6])
         put_three(faces, n, 6, lane, edges[6:9])
-        put_three(faces, n, _SINK, lane, (edges[9], min(da, db, dc), max(da, db, dc)))
+        put_three(faces, n, _SINK, lane, (edges[9], least(da, db, dc), most(da, db, dc)))
         front = (xb - xa) * (yc - ya) <= (yb - ya) * (xc - xa)
         drawn = front | (np.int32(sides & np.int32(1 << lane)) != 0)
-        faces[n, _LINE * CLUSTER + lane] = np.ceil(max(edges[1], low))
-        faces[n, _STOP * CLUSTER + lane] = min(max(ya, yb, yc), high) if drawn else low
+        faces[n, _LINE * CLUSTER + lane] = np.ceil(most(edges[1], low))
+        faces[n, _STOP * CLUSTER + lane] = least(most(ya, yb, yc), high) if drawn else low
 
 
 @inline
@@ -183,7 +185,7 @@ def _step(faces: np.ndarray, n: int, lattice: tuple, width: float) -> int:
     return bits
 
 
-@exact
+@plain
 def _draw(
     clusters: np.ndarray,
     corners: np.ndarray,
@@ -199,12 +201,15 @@ def _draw(
     camera, width = projection(view), f32(keys.shape[1] - PADDING)
     band = f32(first_line), f32(first_line + len(keys))
     lattice = f32(samples), f32(stride), f32(modulus), f32(1 / samples), f32(1 / modulus)
-    faces = np.empty((BATCH, _FIELDS * CLUSTER), np.float32)
-    unfinished, hit, hits = np.empty((3, BATCH), np.int64)
+    faces = on_stack(BATCH, _WIDTH, np.float32)
+    lists = on_stack(3, BATCH, np.int64)
+    unfinished, hit, hits = lists[0], lists[1], lists[2]
     for first in range(0, len(clusters), BATCH):
-        n_unfinished = min(BATCH, len(clusters) - first)
+        n_unfinished = least(BATCH, len(clusters) - first)
         for n in range(n_unfinished):
-            prefetch_row(corners, np.int64(clusters[min(first + n + AHEAD, len(clusters) - 1)]), 9)
+            prefetch_row(
+                corners, np.int64(clusters[least(first + n + AHEAD, len(clusters) - 1)]), 9
+            )
             cluster, unfinished[n] = at(clusters[at(first + n)]), n
             _set_up(corners, cluster, two_sided[cluster], camera, band, faces, at(n))
         while n_unfinished:

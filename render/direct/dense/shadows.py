@@ -3,7 +3,8 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ....core.compiling import at, exact, f32, inline
+from ....core.compiling import at, f32, inline, plain
+from ...intrinsics import least, most, on_stack
 from ..culling import CLUSTER, may_face
 from ..kernels import DIFFUSE, slot
 from ..raster import LANES
@@ -19,6 +20,7 @@ from ..shadows import (
 )
 from .groups import AHEAD, BATCH, lane_bound, list_clusters, prefetch_row, put_three, three
 
+_WIDTH = 9 * CLUSTER  # of a cluster's corners
 _FINE = 10  # bits of a cell, in whole numbers, whose least and most the lanes find at once
 _FAR = f32(2**30)
 _MOST_CELLS = 30  # a cluster that spans more has so many points that its faces go one by one
@@ -48,10 +50,10 @@ def _place(
         put_three(faces, n, 6, lane, c)
         casts = turned | (np.int32(sides & np.int32(1 << lane)) != 0)
         casting, limit = np.int32(casting | casts << lane), -_FAR if casts else _FAR
-        left = min(left, np.int32(min(max(min(a[0], b[0], c[0]) * fine, limit), _FAR)))
-        top = min(top, np.int32(min(max(min(a[1], b[1], c[1]) * fine, limit), _FAR)))
-        right = max(right, np.int32(max(min(max(a[0], b[0], c[0]) * fine, -limit), -_FAR)))
-        bottom = max(bottom, np.int32(max(min(max(a[1], b[1], c[1]) * fine, -limit), -_FAR)))
+        left = least(left, np.int32(least(most(least(a[0], b[0], c[0]) * fine, limit), _FAR)))
+        top = least(top, np.int32(least(most(least(a[1], b[1], c[1]) * fine, limit), _FAR)))
+        right = most(right, np.int32(most(least(most(a[0], b[0], c[0]) * fine, -limit), -_FAR)))
+        bottom = most(bottom, np.int32(most(least(most(a[1], b[1], c[1]) * fine, -limit), -_FAR)))
     return casting, left, right, top, bottom
 
 
@@ -68,13 +70,13 @@ def _list_near(n: int, box: tuple, grid: tuple, cells: tuple, runs: np.ndarray, 
     Gives the new count of runs, or -1 if the points are too many.
     """
     (left, right, top, bottom), (_, _, _, n_x, n_y), (starts, _, places, _) = box, grid, cells
-    x0, x1 = min(max(left >> _FINE, 0), n_x), min(max((right >> _FINE) + 1, 0), n_x)
-    y0, y1, step = max(top >> _FINE, 0), min((bottom >> _FINE) + 1, n_y), f32(1 / (1 << _FINE))
+    x0, x1 = least(most(left >> _FINE, 0), n_x), least(most((right >> _FINE) + 1, 0), n_x)
+    y0, y1, step = most(top >> _FINE, 0), least((bottom >> _FINE) + 1, n_y), f32(1 / (1 << _FINE))
     limits = f32(left) * step, f32(right) * step, f32(top) * step, f32(bottom) * step
-    if (y1 - y0) * max(x1 - x0, 0) > _MOST_CELLS:
+    if (y1 - y0) * most(x1 - x0, 0) > _MOST_CELLS:
         return -1
     for y in range(y0, y1, 2):
-        row, below = y * (n_x + WINDOW), min(y + 1, y1 - 1) * (n_x + WINDOW)
+        row, below = y * (n_x + WINDOW), least(y + 1, y1 - 1) * (n_x + WINDOW)
         first, second = np.int64(starts[at(row + x0)]), np.int64(starts[at(below + x0)])
         n_first = np.int64(starts[at(row + x1)]) - first
         n_second = np.int64(starts[at(below + x1)]) - second if below > row else 0
@@ -86,7 +88,7 @@ def _list_near(n: int, box: tuple, grid: tuple, cells: tuple, runs: np.ndarray, 
                     | _inside(places, second + lane, limits) << LANES
                 )
                 near = np.int32(near | np.int32(both) << np.int32(lane))
-            taken, taken_second = min(max(n_first, 0), LANES), min(max(n_second, 0), LANES)
+            taken, taken_second = least(most(n_first, 0), LANES), least(most(n_second, 0), LANES)
             bits = near & ((1 << taken) - 1 | (1 << taken_second) - 1 << LANES)
             runs[at(count), 0], runs[at(count), 1] = n, bits
             runs[at(count), 2], runs[at(count), 3] = first, second - LANES
@@ -95,7 +97,7 @@ def _list_near(n: int, box: tuple, grid: tuple, cells: tuple, runs: np.ndarray, 
                 return -1
             first, second = first + taken, second + taken_second
             n_first, n_second = n_first - taken, n_second - taken_second
-            if max(n_first, n_second) <= 0:
+            if most(n_first, n_second) <= 0:
                 break
     return count
 
@@ -108,12 +110,12 @@ def _shade_each(
         face = _face(faces, n, np.int64(trailing_zeros(casting)))  # pyright: ignore[reportCallIssue]
         casting &= casting - 1
         (xa, ya, ha), (xb, yb, hb), (xc, yc, hc) = face
-        box = min(xa, xb, xc), max(xa, xb, xc), min(ya, yb, yc), max(ya, yb, yc)
-        if may_shade(cells[3], grid[3], grid[4], box, max(ha, hb, hc)):
+        box = least(xa, xb, xc), most(xa, xb, xc), least(ya, yb, yc), most(ya, yb, yc)
+        if may_shade(cells[3], grid[3], grid[4], box, most(ha, hb, hc)):
             shade_under(face, grid, cells, points)
 
 
-@exact
+@plain
 def cast_shadows(
     corners: np.ndarray,
     two_sided: np.ndarray,
@@ -146,12 +148,12 @@ def cast_shadows(
             suspects = np.int32(suspects | suspect << lane)
         n_chosen = list_clusters(chosen, n_chosen, group, suspects, len(corners))
 
-    faces, boxes = np.empty((BATCH, 9 * CLUSTER), np.float32), np.empty((BATCH, 5), np.int32)
-    runs = np.empty((_MOST_RUNS, 4), np.int64)
+    faces, boxes = on_stack(BATCH, _WIDTH, np.float32), on_stack(BATCH, 5, np.int32)
+    runs = on_stack(_MOST_RUNS, 4, np.int64)
     for first in range(0, n_chosen, BATCH):
-        size, n_runs = min(BATCH, n_chosen - first), 0
+        size, n_runs = least(BATCH, n_chosen - first), 0
         for n in range(size):
-            prefetch_row(corners, np.int64(chosen[min(first + n + AHEAD, n_chosen - 1)]), 9)
+            prefetch_row(corners, np.int64(chosen[least(first + n + AHEAD, n_chosen - 1)]), 9)
             cluster = at(chosen[at(first + n)])
             placed = _place(corners, cluster, two_sided[cluster], (axes, grid), faces, at(n))
             boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3], boxes[n, 4] = placed
@@ -160,7 +162,7 @@ def cast_shadows(
             listed = _list_near(n, box, grid, cells, runs, n_runs)
             if listed < 0:
                 _shade_each(faces, at(n), np.int64(boxes[n, 0]), grid, cells, points)
-            n_runs = max(n_runs, listed)
+            n_runs = most(n_runs, listed)
         for run in range(n_runs):
             row, near = at(runs[run, 0]), runs[run, 1]
             while near:

@@ -22,6 +22,7 @@ from ...scenes.staging.stager import STAGING_VERSION
 from ..dataset.contents import SCENES_FORMAT, Contents, Whole, raw_bytes
 from ..dataset.filling import fill_store
 from ..dataset.layout import model_reference, vertex_colors
+from ..dataset.store import read_attributes
 from ..stages import StageEngine
 from .dataset import GeneratedDataset, model_group
 from .sensor import photograph
@@ -77,6 +78,17 @@ def _contents(stager: Stager, engine: StageEngine, path: Path | None) -> Content
     )
 
 
+def _refuse_to_extend(path: Path, contents: Contents) -> None:
+    """The advice for another scene, to choose another output, would repeat the same images."""
+    stored, wanted = (read_attributes(path) or {}).get("scene", {}), contents.attributes["scene"]
+    if stored | {"images": wanted["images"]} == wanted and stored["images"] < wanted["images"]:
+        raise EigenposeError(
+            f"{path} was made for {stored['images']:,} images, and a dataset cannot grow. For "
+            f"{wanted['images'] - stored['images']:,} new ones, choose another output and another "
+            f"--seed. Or add --overwrite to make all {wanted['images']:,} again."
+        )
+
+
 def _with_scene_files(
     models: ModelSource | Iterable[ModelSource], given: dict[str, Any]
 ) -> tuple[list[ModelSource], dict[str, Any]]:
@@ -116,8 +128,11 @@ def generate_dataset(
     engine = StageEngine(recipe.engine, recipe.samples, recipe.bounces, recipe.device)
     try:
         stager = Stager(load_catalog(models, recipe), recipe)
+        contents = _contents(stager, engine, output)
+        if output and not overwrite:
+            _refuse_to_extend(output, contents)
         filled = fill_store(
-            _contents(stager, engine, output),
+            contents,
             _Producer(stager, engine),
             output,
             overwrite=overwrite,

@@ -27,12 +27,14 @@ class _Tuning:
     samples: int = 60_000
     samples_a_trial: int = 250
     samples_a_gap: int = 1500
+    most_hulled: int = 20_000  # points; the exact hull of more costs more than it saves
     trial_cuts: tuple[float, ...] = (0.5, 0.27, 0.73)
     off_middle_cost: float = 1.08  # of a cut that is not through the middle of the longest side
 
 
 _TUNING = _Tuning()
 _FLAT = 1e-6
+_UNRELATED = np.sqrt([2.0, 3.0, 5.0])  # weights whose sum tells points apart
 _AXES = np.array([d for d in np.ndindex(3, 3, 3) if d != (1, 1, 1)]) - 1.0
 
 
@@ -133,15 +135,19 @@ def _split(triangles: np.ndarray, axis: int, place: float) -> tuple[np.ndarray, 
 
 def _corners(points: np.ndarray, error: float) -> np.ndarray:
     """Few corners whose hull comes within `error` of every point."""
-    hull = convex_hull(points, _TUNING.least_thickness)
-    points = hull.points[hull.vertices]
-    kept = np.unique((_AXES @ points.T).argmax(axis=1))
+    if len(points) <= _TUNING.most_hulled:
+        hull = convex_hull(points, _TUNING.least_thickness)
+        points = hull.points[hull.vertices]
+    else:  # each comes once for every face that meets there
+        points = points[np.unique(np.einsum("nk,k", points, _UNRELATED), return_index=True)[1]]
+    kept, outside = np.unique((_AXES @ points.T).argmax(axis=1)), np.arange(len(points))
     while True:
         hull = convex_hull(points[kept], _TUNING.least_thickness / 2)
-        beyond = hull.equations[:, :3] @ points.T + hull.equations[:, 3:]
+        beyond = hull.equations @ np.vstack([points[outside].T, np.ones(len(outside))])
         if beyond.max() <= error:
             return hull.points[hull.vertices]
-        kept = np.union1d(kept, beyond.argmax(axis=1)[beyond.max(axis=1) > error])
+        kept = np.union1d(kept, outside[beyond.argmax(axis=1)[beyond.max(axis=1) > error]])
+        outside = outside[beyond.max(axis=0) > error]  # the hull only grows
 
 
 def convex_pieces(triangles: np.ndarray, most: int, error: float) -> list[np.ndarray]:

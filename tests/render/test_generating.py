@@ -168,6 +168,14 @@ def test_a_data_loader_batches_scenes_with_different_counts(stored, torch):
     assert (batch["full_masks"].sum(dim=(2, 3)) == batch["pixels_in_frame"]).all()
 
 
+def test_more_images_are_refused_with_the_way_to_get_them(stored):
+    with pytest.raises(EigenposeError, match=r"made for 7 images.* 13 new ones.* another --seed"):
+        generate_dataset(MODELS, stored.path, **SMALL | {"images": 20})
+    with pytest.raises(EigenposeError, match="different scene"):
+        generate_dataset(MODELS, stored.path, **SMALL | {"images": 20, "layout": "floating"})
+    assert len(open_dataset(stored.path)) == 7
+
+
 def test_drawn_labels_follow_the_masks():
     dataset = generate_dataset("sample:mug", images=1, size="160x120", objects=1, distractors=0)
     changed = (labelled_picture(dataset, 0, 160) != dataset.image(0)).any(axis=2)

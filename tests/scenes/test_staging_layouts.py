@@ -127,6 +127,13 @@ def test_convex_pieces_hold_the_whole_surface():
     assert sum(hull.volume for hull in hulls) < 0.4 * ConvexHull(MUG.vertices).volume
 
 
+def test_a_dense_meshs_pieces_hold_it_with_few_corners():
+    egg = model(trimesh.creation.icosphere(5).apply_scale((1, 0.7, 0.4)))
+    [piece] = Body(egg).pieces
+    planes = ConvexHull(piece).equations
+    assert (planes[:, :3] @ egg.vertices.T + planes[:, 3:]).max() < 0.005 and len(piece) < 1000
+
+
 def test_a_pile_depends_only_on_its_number():
     first, second = (stager([BRACKET], layout="pile", objects=4, distractors=1) for _ in range(2))
     first.stage(0)

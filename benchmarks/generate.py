@@ -1,11 +1,12 @@
-"""`eigenpose generate` beside Mitsuba and Cycles, then its memory and its cost for 300 objects.
+"""`eigenpose generate` beside Mitsuba and Cycles, then its memory and its cost for other inputs.
 
-python benchmarks/generate.py [--quick] [peers memory crowds]
+python benchmarks/generate.py [--quick] [peers memory crowds inputs]
 
 Scenes are 640 x 480, of eight objects with about 200 000 triangles. Our time is the whole
 command's. The peers' is for shading alone, after they have loaded and compiled the scene.
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -26,8 +27,9 @@ from common import (
     seconds,
 )
 
+from eigenpose.render import generate_dataset
 from eigenpose.render.stages import StageEngine
-from eigenpose.scenes.staging import Stager, load_catalog, make_recipe
+from eigenpose.scenes.staging import Stager, load_catalog, make_recipe, random_shape
 
 PEER_SAMPLES, CYCLES_SAMPLES = 16, 50
 SEED = 11  # the engine's constants were set on other seeds
@@ -41,9 +43,10 @@ class Effort(NamedTuple):
     cycles_scenes: int = 2
     memory_images: tuple[int, int] = (200, 2000)
     crowd_images: int = 20
+    torus_segments: int = 1000
 
 
-QUICK = Effort(40, 1, 128, 1, (20, 80), 5)
+QUICK = Effort(40, 1, 128, 1, (20, 80), 5, 100)
 
 
 def model_files(folder):
@@ -60,8 +63,8 @@ def model_files(folder):
     return files
 
 
-def command(files, folder, images, **options):
-    flags = [word for name, value in (OPTIONS | options).items() for word in (f"--{name}", value)]
+def command(files, folder, images, usual=OPTIONS, **options):
+    flags = [word for name, value in (usual | options).items() for word in (f"--{name}", value)]
     output = "-o", tempfile.mkdtemp(dir=folder) + "/scenes.zarr"
     return *EIGENPOSE, "generate", *files, "--images", images, *flags, *output
 
@@ -138,7 +141,38 @@ def crowds(files, folder, effort):
         print_row(count, triangles([stage]), *drawing, whole / effort.crowd_images, peak)
 
 
-PARTS = {"peers": peers, "memory": memory, "crowds": crowds}
+def inputs(_, folder, effort):
+    """Inputs that nothing was tuned to, with the defaults."""
+    dense, shapes = folder / "dense.ply", folder / "shapes"
+    torus = trimesh.creation.torus(1, 0.4, *(effort.torus_segments,) * 2)
+    torus.vertices *= 1 + 0.02 * np.sin(20 * torus.vertices[:, ::-1])
+    torus.export(dense)
+    shapes.mkdir()
+    for shape in map(random_shape, range(500, 520)):
+        trimesh.Trimesh(shape.vertices, shape.faces).export(shapes / f"{shape.name}.stl")
+    step, few = DATA / "objects/featuretype/featuretype.STEP", min(effort.crowd_images, 10)
+    cases = {
+        "One image, in a first run that compiles": ("sample:mug", 1, {}),
+        "One image": ("sample:mug", 1, {}),
+        "A STEP part": (step, 2 * effort.crowd_images, {}),
+        "A STEP part, 1920 x 1080": (step, few, {"size": "1920x1080"}),
+        "A folder of 20 models": (shapes, 2 * effort.crowd_images, {}),
+        "A folder of 20 models, in piles": (shapes, 2 * effort.crowd_images, {"layout": "pile"}),
+        f"A model of {len(torus.faces):,} triangles": (dense, few, {}),
+    }
+    print_header("Input", "Images", "Command, s", "Peak memory, MB")
+    for number, (label, (model, images, options)) in enumerate(cases.items()):
+        empty_cache = {} if number else {"NUMBA_CACHE_DIR": str(folder / "cache")}
+        words = command([model], folder, images, {}, **options)
+        print_row(label, images, *measure_command(*words, env=os.environ | empty_cache))
+    print_header("In Python, to memory, on a second call", "Images", "Seconds")
+    generate_dataset("sample:mug", images=1)
+    for label in ("One image", "A STEP part"):
+        model, images, _ = cases[label]
+        print_row(label, images, seconds(generate_dataset, model, images=images, seed=SEED))
+
+
+PARTS = {"peers": peers, "memory": memory, "crowds": crowds, "inputs": inputs}
 
 if __name__ == "__main__":
     names = [word for word in sys.argv[1:] if word != "--quick"]

@@ -7,6 +7,8 @@ from dataclasses import replace
 from math import prod
 from pathlib import Path
 
+import numpy as np
+
 from ..core import EigenposeError
 from ..core.workers import one_blas_thread, thread_count
 from ..render import Dataset
@@ -15,13 +17,13 @@ from .discriminative import discriminative, pool_size
 from .eigenspace import Eigenspace
 from .folds import k_from_folds
 from .harmonics.plans import HarmonicSettings
-from .keyviews.keys import KeyViews
-from .matrix import NothingToDecompose
+from .matrix import ImageMatrix, NothingToDecompose
 from .normalize import Normalization
 from .options import FOLDS, BuildOptions, default_k
 from .solvers.rules import StoppingRule
 from .solving import plans_for, read_matrix, solve, warn_if_unmet
 from .sources import DatasetSource
+from .training import TrainingSet
 
 DatasetLike = Dataset | str | Path
 _SMALL_VALUES = 2**25
@@ -63,14 +65,14 @@ def build_eigenspace(
     plans = plans_for(options, [(d.name, d.grid, d.light_grid, d.n_lights) for d in opened])
     try:
         matrix = read_matrix(DatasetSource(opened, normalization), options, plans, scheduler)
-        with _key_views(opened, color) as keys:
+        with _training_sets(opened, matrix, color) as objects:
             result = solve(matrix, method, plans, sought)
     except NothingToDecompose as error:
         cause = error if any(map(_shows_object, opened)) else _UNSEEN_OBJECT
         raise EigenposeError(f"{', '.join(item.name for item in opened)}: {cause}") from None
     if options.has_target:
         warn_if_unmet(rule, result.energy, method)
-    space = Eigenspace.from_decomposition(result, opened, normalization, matrix.framings, keys)
+    space = Eigenspace.from_decomposition(result, normalization, objects)
     del matrix
     if subspace == "discriminative":
         space = discriminative(space).truncated(min(rule.k or 1, space.k))
@@ -81,23 +83,30 @@ def build_eigenspace(
 
 
 @contextmanager
-def _key_views(datasets: Sequence[Dataset], color: bool) -> Iterator[list[KeyViews]]:
-    """A list that holds each dataset's key views once the block, which solves, has ended.
+def _training_sets(
+    datasets: Sequence[Dataset], matrix: ImageMatrix, color: bool
+) -> Iterator[list[TrainingSet]]:
+    """A list that holds each dataset's `TrainingSet` once the block, which solves, has ended.
 
-    A small problem keeps the solver on one thread for half of its time, so another describes them.
+    A small problem keeps the solver on one thread for half of its time, so another makes them.
     """
-    keys: list[KeyViews] = []
+    objects: list[TrainingSet] = []
     n_values = sum(prod(dataset.arrays["images"].shape) for dataset in datasets)
-    beside = thread_count() > 1 and n_values <= _SMALL_VALUES
-    pending = (KeyViews.from_dataset(dataset, color, threads=not beside) for dataset in datasets)
+    beside = thread_count() > 1 and n_values <= _SMALL_VALUES and matrix.held
+
+    def make() -> None:
+        shares = np.split(matrix.framings, np.cumsum([each.n_views for each in datasets])[:-1])
+        for dataset, framings in zip(datasets, shares, strict=True):
+            objects.append(TrainingSet.from_dataset(dataset, framings, color, threads=not beside))
+
     if beside:
         with one_blas_thread(), ThreadPoolExecutor(1) as pool:
-            described = pool.submit(keys.extend, pending)
-            yield keys
-            described.result()
+            made = pool.submit(make)
+            yield objects
+            made.result()
     else:
-        yield keys
-        keys.extend(pending)
+        yield objects
+        make()
 
 
 def as_datasets(given: DatasetLike | Sequence[DatasetLike]) -> list[Dataset]:

@@ -12,9 +12,7 @@ import numpy as np
 
 from ..core import EigenposeError, Rigid
 from ..core.notebook import summary_html
-from ..render import Dataset
 from . import archive
-from .keyviews.keys import KeyViews
 from .normalize import Normalization
 from .pictures import eigenimage_pictures
 from .queries import normalized_images
@@ -49,13 +47,9 @@ class Eigenspace:
     def from_decomposition(
         cls,
         decomposition: Decomposition,
-        datasets: Sequence[Dataset],
         normalization: Normalization,
-        framings: np.ndarray,
-        keys: Sequence[KeyViews],
+        objects: Sequence[TrainingSet],
     ) -> "Eigenspace":
-        """`framings` (n_views, 4) are the placements and norms that normalising the views gave."""
-        shares = np.split(framings, np.cumsum([dataset.n_views for dataset in datasets])[:-1])
         return cls(
             decomposition.eigenimages,
             decomposition.mean.reshape(normalization.image_shape),
@@ -66,7 +60,7 @@ class Eigenspace:
             decomposition.method,
             decomposition.centered,
             normalization,
-            tuple(map(TrainingSet.from_dataset, datasets, shares, keys)),
+            tuple(objects),
         )
 
     @property

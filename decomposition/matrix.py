@@ -156,10 +156,12 @@ class ImageMatrix:
     def transposed_times(self, vectors: np.ndarray) -> np.ndarray:
         """A^T U, for U (n_images, p)."""
         scaled = self._scaled(vectors)
+        if self.center:  # the same as taking the mean from the images, and cheaper
+            scaled -= np.outer(self.weights / self.weights.sum(), scaled.sum(axis=0, dtype=float))
         total = self._zeros_by_run(wide := padded(scaled))
         for runs, product in self.map(partial(_transposed_times, wide)):
             add_runs(total, runs, product)
-        return self._less_mean(total, scaled.sum(axis=0, dtype=float))
+        return self._by_pixel(total, vectors.shape[1])
 
     def both_products(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A V and A^T A V, in one pass. On a stream it also estimates `image_energy`."""
@@ -176,18 +178,18 @@ class ImageMatrix:
         sums = self.weights @ products
         if self.center:  # the pass may have been the first, and the shift only a guess
             products -= sums / self.weights.sum()
-        return self._scaled(products), self._less_mean(total, sums)
+        images = self._by_pixel(total, len(sums))
+        images -= np.outer(self.mean.astype(np.float32), sums.astype(np.float32))
+        return self._scaled(products), images
 
     def _zeros_by_run(self, vectors: np.ndarray) -> np.ndarray:
         return np.zeros((-(-self.n_pixels // RUN), RUN, vectors.shape[1]), np.float32)
 
+    def _by_pixel(self, total: np.ndarray, width: int) -> np.ndarray:
+        return total.reshape(len(total) * RUN, -1)[: self.n_pixels, :width]
+
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
         return rows * np.sqrt(self.weights[:, None]).astype(np.float32)
-
-    def _less_mean(self, total: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        total = total.reshape(len(total) * RUN, -1)[: self.n_pixels, : len(sums)]
-        total -= np.outer(self.mean.astype(np.float32), sums.astype(np.float32))
-        return total
 
 
 def _load_and_work(

@@ -126,7 +126,9 @@ def reframe(frames: np.ndarray, places: np.ndarray, side: int) -> np.ndarray:
     if min(frames.shape[2:]) < TILE:
         frames = np.pad(frames, [(0, 0), (0, 0), (0, TILE), (0, TILE)])
     (height, width), whole = frames.shape[2:], side + -side % RUN
-    scratch = [aligned(rows, whole) for rows in (width, height, height, whole)]
+    memory = aligned(whole + 2 * height + width, whole)
+    square, halfway, rest = memory[:whole], memory[whole : whole + height], memory[whole + height :]
+    scratch = rest[:width], rest[width:], halfway, square
     _resample(single(frames), np.ascontiguousarray(places), _cuts(side), *scratch, framed)
     return framed
 

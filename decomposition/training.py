@@ -49,7 +49,8 @@ class TrainingSet:
     keys: KeyViews
 
     @classmethod
-    def from_dataset(cls, dataset: Dataset, framings: np.ndarray, keys: KeyViews) -> "TrainingSet":
+    def from_dataset(cls, dataset: Dataset, framings: np.ndarray, color: bool, threads: bool) -> "TrainingSet":
+        """`framings` (n_views, 4) are the placements and norms that normalising the views gave."""
         record = dataset.record
         vertices = dataset.read("model/vertices") if record.radius else None
         return cls(
@@ -70,7 +71,7 @@ class TrainingSet:
             placements=framings[:, :3],
             norms=framings[:, 3],
             thumbnails=_thumbnails(dataset),
-            keys=keys,
+            keys=KeyViews.from_dataset(dataset, color, threads),
         )
 
     @classmethod

@@ -158,4 +158,5 @@ def refine(
             stacklevel=2,
         )
     vectors, products = space[1:] if transposed else space[:2]
-    return Ritz(vectors @ leading, products @ leading, strengths)
+    # Stored vector by vector, as eigenimages are.
+    return Ritz((leading.T @ vectors.T).T, products @ leading, strengths)

@@ -57,26 +57,24 @@ def sketch(matrix: ImageMatrix, cell: tuple[int, int]) -> np.ndarray:
     y, x = np.divmod(np.arange(matrix.n_pixels), width)
     cells = y // cell[0] * -(-width // cell[1]) + x // cell[1]
     varying = np.bincount(cells, matrix.pixel_energy) > 0
-    n_cells = int(varying.sum())
-    # The cells that never change are all added to one column, which is then overwritten.
-    bins = np.where(varying, np.cumsum(varying) - 1, n_cells)[cells]
-    roots = np.sqrt(np.bincount(bins), dtype=np.float32)[:n_cells]
-    mean = np.bincount(bins, matrix.mean).astype(np.float32)[:n_cells]
+    bins = (np.cumsum(varying) * varying)[cells]  # all the constant cells count as one, the first
+    roots = np.sqrt(np.bincount(bins).clip(min=1)).astype(np.float32)
+    mean = np.bincount(bins, matrix.mean).astype(np.float32)
     pixels, scales = _draw(matrix.pixel_energy, _TUNING.detail_pixels * (prod(cell) > 1))
-    columns = aligned(matrix.n_images, n_cells + max(1, len(pixels)))
+    columns, homes = aligned(matrix.n_images, len(roots) + len(pixels)), bins[pixels]
 
     def fill(block: Block) -> None:
-        rows, homes = columns[block.rows], bins[pixels]
-        rows[:, :n_cells], rows[:, n_cells] = -mean, 0
+        rows = columns[block.rows]
+        sums, detail = np.split(rows, [len(roots)], axis=1)
+        sums[:] = -mean
         block.add_to_bins(bins, rows)
-        rows[:, :n_cells] /= roots
+        sums *= 1 / roots
         centered = block.at(pixels) - matrix.mean[pixels].astype(np.float32)
-        detail = scales * (centered - rows.take(homes, axis=1) / roots[homes])
-        rows[:, n_cells:] = detail if len(pixels) else 0
+        detail[:] = scales * (centered - rows.take(homes, axis=1) / roots[homes])
 
     list(matrix.map(fill))
     if len(pixels):
-        _damp_noise(columns[:, n_cells:])
+        _damp_noise(columns[:, len(roots) :])
     return columns
 
 

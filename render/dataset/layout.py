@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core import Lens
+from ...core.color import DEFAULT_COLOR
 from ...core.references import reference_to
 from ...scenes import Model
 from .contents import VIEWS_FORMAT, Contents, Streamed, Whole
@@ -143,6 +144,8 @@ def view_arrays(
 
 def vertex_colors(model: Model) -> np.ndarray:
     """One linear base colour (float32) per vertex, from one of the corners that meet there."""
+    if model.colors is None and not model.textures:
+        return np.full((len(model.vertices), 3), DEFAULT_COLOR, np.float32)
     corner = np.zeros(len(model.vertices), int)
     corner[model.faces.ravel()] = np.arange(model.faces.size)
     face, place = np.divmod(corner, 3)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core import EigenposeError
 from ...core.replacing import Output, files_in
+from ...core.workers import run_tasks
 from .chunks import COMPRESSION, StoredArray, fill_value, write_file
 from .contents import Contents, Streamed
 from .layout import AXES
@@ -106,18 +107,19 @@ def write_skeleton(root: Path, contents: Contents) -> list[str]:
         if _essence(_read_document(root / name)) != _essence(document):
             (root / name).mkdir(parents=True, exist_ok=True)
             write_file(root / name / "zarr.json", _text(document))
-    changed = []
+    changed, absent = [], []
     for name, (values, _) in contents.whole.items():
         array = StoredArray(root, name)
         try:
             stored = array[:]
         except EigenposeError:
-            array.write(0, values)
+            absent += [(array, rows.start, values[rows]) for rows in array.runs]
             continue
         near = values.dtype.kind == "f" and np.allclose(stored, values, equal_nan=True)
         # A group is a copy of a model, for which the scene's hash of that model vouches.
         if "/" not in name and not (near or np.array_equal(stored, values)):
             changed.append(name)
+    list(run_tasks(lambda chunk: StoredArray.write(*chunk), absent))
     return changed
 
 

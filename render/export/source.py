@@ -86,11 +86,5 @@ class Source(Protocol):
         ...
 
 
-def box_of(mask: np.ndarray, left: int = 0, top: int = 0) -> list[int]:
-    """x, y, width and height in whole pixels, where the mask starts at (left, top); else all -1."""
-    x, y = np.flatnonzero(mask.any(axis=0)).tolist(), np.flatnonzero(mask.any(axis=1)).tolist()
-    return [x[0] + left, y[0] + top, x[-1] - x[0] + 1, y[-1] - y[0] + 1] if x else [-1] * 4
-
-
 def as_rgb(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else np.stack([image] * 3, axis=-1)

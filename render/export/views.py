@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...core import EigenposeError, Lens, Rigid, linear_from_srgb, srgb_from_linear
+from ...core.masks import box_of
 from ...scenes import Model, Scene
 from ..dataset import Dataset
 from ..generating.labels import Labels
 from .backgrounds import Backgrounds
-from .source import Frame, PosedFrame, box_of
+from .source import Frame, PosedFrame
 
 if TYPE_CHECKING:
     from ..direct import DirectEngine

@@ -27,6 +27,10 @@ EXAMPLES = {
         "export run/unseen/bracket.zarr -o unseen --overwrite",
         "estimate run/bracket.npz unseen/images/000000.png",
     ],
+    "export": [
+        "render sample:bracket -o set.zarr --views ring:3",
+        "export set.zarr -o set --format bop",
+    ],
     "generate": ["generate sample:bracket sample:mug -o scenes.zarr --images 1 --overwrite"],
     "detect": [
         "generate sample:bracket sample:mug -o scenes.zarr --images 1",

@@ -19,7 +19,7 @@ from .scenes import Scenes
 from .views import Views
 
 FORMATS = ("png", "bop", "nerf", "coco", "yolo")
-_REVISION = 1  # raise it when a format's files change, so that no draft of the old ones goes on
+_REVISION = 2  # raise it when a format's files change, so that no draft of the old ones goes on
 
 
 def export_dataset(

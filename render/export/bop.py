@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core import EigenposeError, Lens, Rigid
-from ...core.image_files import encode_png
+from ...core.png import encode_png
 from ...scenes import diameter, find_symmetries
 from .folder import Draft, Files
 from .mesh import as_ply

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.image_files import encode_png
+from ...core.png import encode_png
 from .folder import Draft, Files, as_json
 from .source import Source, as_rgb
 
@@ -58,9 +58,11 @@ def write(source: Source, draft: Draft) -> None:
 def _runs(columns: np.ndarray, left: int, width: int) -> np.ndarray:
     """Lengths of the runs of 0 and of 1 in turn, down each column, of a mask that is `width` wide
     and empty but for `columns` from `left` on."""
-    height = len(columns)
-    changes = np.flatnonzero(np.diff(columns.T.ravel(), prepend=False, append=False))
-    runs = np.diff(changes + left * height, prepend=0, append=width * height)
+    height, flat = len(columns), np.zeros(columns.size + 2, bool)
+    flat[1:-1].reshape(-1, height)[:] = columns.T
+    changes = (flat[1:] != flat[:-1]).nonzero()[0] + left * height
+    ends = np.concatenate([[0], changes, [width * height]])
+    runs = ends[1:] - ends[:-1]
     return runs if runs[-1] else runs[:-1]
 
 
@@ -70,7 +72,8 @@ def _packed(runs: np.ndarray) -> str:
     """
     values = runs.astype(np.int64)
     values[3:] -= runs[1:-2]
-    shifted = values[:, None] >> 5 * np.arange(8)
-    more = (shifted >= 16) | (shifted < -16)
-    used = np.hstack([np.ones((len(values), 1), bool), more[:, :-1]])
+    n_places = int(np.abs(values).max()).bit_length() // 5 + 1
+    shifted = values[:, None] >> 5 * np.arange(n_places)
+    more, used = (shifted >= 16) | (shifted < -16), np.ones(shifted.shape, bool)
+    used[:, 1:] = more[:, :-1]
     return (ord("0") + (shifted & 31) + 32 * more)[used].astype(np.uint8).tobytes().decode()

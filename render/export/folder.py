@@ -5,6 +5,7 @@ leaves its draft behind, and the same job goes on from it.
 """
 
 import json
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,6 +30,7 @@ Task = TypeVar("Task")
 MANIFEST = "eigenpose-export.json"
 _FORMAT = "eigenpose-export"
 _DRAFT, _JOURNAL = "eigenpose", "journal.jsonl"
+_BUFFER_BYTES = 2**13  # given, so that Python need not ask whether each file is a terminal
 _FIRST_RELEASE_DRAFT = re.compile(r"\.eigenpose-unfinished-[0-9a-f]{8}")
 
 
@@ -66,17 +68,20 @@ class Files:
 
     def __init__(self, root: Path) -> None:
         self.root, self.checksums = root, dict[str, int | None]()
+        self._folders = {""}  # that exist
 
-    def _place(self, name: str) -> Path:
-        path = self.root / name
-        # Never the root: if another run has taken the draft, this one must fail.
-        for parent in reversed(Path(name).parents[:-1] if not path.parent.is_dir() else ()):
-            (self.root / parent).mkdir(exist_ok=True)
-        return path
+    def _place(self, name: str) -> str:
+        """As text: making a `Path` takes as long as writing a small file."""
+        if (folder := name.rpartition("/")[0]) not in self._folders:
+            # Never the root: if another run has taken the draft, this one must fail.
+            for parent in reversed(Path(name).parents[:-1]):
+                (self.root / parent).mkdir(exist_ok=True)
+            self._folders.add(folder)
+        return f"{self.root}{os.sep}{name}"
 
     def write(self, name: str, data: bytes | Iterable[bytes]) -> None:
         checksum = 0
-        with self._place(name).open("wb") as file:
+        with open(self._place(name), "wb", _BUFFER_BYTES) as file:  # noqa: PTH123
             for piece in [data] if isinstance(data, bytes) else data:
                 file.write(piece)
                 checksum = zlib.crc32(piece, checksum)
@@ -86,7 +91,7 @@ class Files:
         self.write(name, as_json(value) + b"\n")
 
     def write_with(self, name: str, write: Callable[[Path], None]) -> None:
-        write(path := self._place(name))
+        write(path := Path(self._place(name)))
         self.checksums[name] = _checksum(path)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core import EigenposeError, EigenposeWarning, Lens, Rigid
-from ...core.image_files import encode_png
+from ...core.png import encode_png
 from ...scenes.rotations import OPENCV_FROM_OPENGL
 from .folder import Draft, Files
 from .mesh import as_ply
@@ -39,8 +39,7 @@ def write(source: Views | Scenes, draft: Draft) -> None:
     def write_task(task: slice, files: Files) -> None:
         for view in source.views(task, straight_alpha=True):
             for number, image in enumerate(view.images, view.number * dataset.n_lights):
-                rgba = np.dstack([as_rgb(image), view.mask])
-                files.write(f"{names[number][2:]}.png", encode_png(rgba))
+                files.write(f"{names[number][2:]}.png", encode_png(as_rgb(image, view.mask)))
 
     list(draft.each(source.tasks, write_task))
     center, radius = _bounding_sphere(source, lens)

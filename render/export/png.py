@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core import Lens
-from ...core.image_files import encode_png
+from ...core.png import encode_png
 from ...scenes.pose_table import PoseTable, write_pose_table
 from .folder import Draft, Files
 from .mesh import as_ply

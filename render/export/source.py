@@ -86,5 +86,12 @@ class Source(Protocol):
         ...
 
 
-def as_rgb(image: np.ndarray) -> np.ndarray:
-    return image if image.ndim == 3 else np.stack([image] * 3, axis=-1)
+def as_rgb(image: np.ndarray, *alpha: np.ndarray) -> np.ndarray:
+    """A grey or colour image with three channels, or four if there is an `alpha`."""
+    if image.ndim == 3 and not alpha:
+        return image
+    planes = [*([image] * 3 if image.ndim == 2 else image.transpose(2, 0, 1)), *alpha]
+    result = np.empty((*image.shape[:2], len(planes)), np.uint8)
+    for channel, plane in enumerate(planes):
+        result[..., channel] = plane
+    return result

@@ -111,8 +111,9 @@ class Views:
     def frames(self, task: slice) -> Iterator[Frame]:
         for view in self.views(task):
             mask = view.mask >= 128
+            ids, boxes = np.array([_OBJECT_ID]), np.array([box_of(mask)])
             for index, image in enumerate(view.images, view.number * len(view.images)):
-                yield Frame(index, image, mask, np.array([_OBJECT_ID]), np.array([box_of(mask)]))
+                yield Frame(index, image, mask, ids, boxes)
 
     def posed_frames(self, task: slice) -> Iterator[PosedFrame]:
         """Masks are where the model has depth, so they too are taken at pixel centres."""
@@ -139,10 +140,12 @@ class Views:
 
     def _labels(self, view: int, lens: Lens, mask: np.ndarray) -> Labels:
         """A silhouette that meets the frame's edge is followed past it, by up to one frame."""
-        pose, frame = self.poses[view], np.array([lens.width, lens.height])
+        pose = self.poses[view]
         full = visible = int(np.count_nonzero(mask))
         full_box = box = box_of(mask)
-        if min(box[:2]) <= 0 or (np.add(box[:2], box[2:]) >= frame).any():
+        left, top, width, height = box
+        if min(left, top, lens.width - left - width, lens.height - top - height) <= 0:
+            frame = np.array([lens.width, lens.height])
             corners = pose @ np.array(list(product(*self.model().bounds.T)))
             low, high = -frame, 2 * frame
             if corners[:, 2].min() > 0:

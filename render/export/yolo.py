@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from ...core import EigenposeWarning
-from ...core.image_files import encode_png
+from ...core.png import encode_png
 from .folder import Draft, Files
 from .source import Source, as_rgb
 

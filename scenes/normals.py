@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.workers import run_tasks
-from .topology import Hinges, components, cross, dot, in_blocks, next_corner
+from .topology import Hinges, components, cross, dot, in_blocks, next_corner, row_blocks
 
 CREASE_RAD = np.radians(33.0)  # a sharper bend is always an edge
 _COPLANAR_RAD = np.radians(0.23)
@@ -20,7 +19,6 @@ _CHAMFER_RATIO = 1.45  # of a chamfer's bend to the bends between the peers on e
 _PEER_RATIO = 3.1  # of areas
 _SHORT_RATIO = 4.0  # of lengths; past it, the shorter facet's say in a normal fades
 _MIN_RUN = 3  # facets
-_FLAT_WEIGHT = np.float32(1e4)  # of a flat face in a normal, so that fillets end tangent to it
 _MAX_TILT_COS = 0.75  # of a shading normal from its face's, as at the tip of a cone
 
 
@@ -114,34 +112,31 @@ def shading_normals(points: np.ndarray, faces: np.ndarray, hinges: Hinges) -> np
     """Unit normals (n_faces, 3 corners, 3) of consistently wound faces; zero without area."""
     normals, angles, areas, squares = _measure_faces(points, faces)
     facets = _find_facets(normals, areas, hinges)
-    fans = _fans(faces, hinges, facets.smooth).reshape(-1, 3).T.astype(np.intp, "C")
+    fans = _fans(faces, hinges, facets.smooth).reshape(-1, 3).T
     flat = facets.flat.take(facets.of_face)
 
     # Weighting by angle is blind to how a facet was cut into triangles. A long facet outweighs
     # short ones, or a fillet at a shaft's end would tilt the shading all along the shaft.
     squares = _largest(facets.of_face, squares, len(faces)).take(facets.of_face)
-    n_fans = fans.max() + 1
-    longest = np.max([_largest(corner, squares, n_fans) for corner in fans], axis=0)
-    weights = angles
-
-    def weigh(rows: slice) -> None:
-        shares = np.minimum(1, _SHORT_RATIO**2 * squares[rows] / longest.take(fans[:, rows]))
-        weights[:, rows] *= shares**2 * np.where(flat[rows], _FLAT_WEIGHT, np.float32(1))
-
-    def add_up(axis: np.ndarray) -> np.ndarray:
-        corners = zip(fans, weights, strict=True)
-        return sum(
-            np.bincount(fan, np.multiply(weight, axis, dtype=float), n_fans)
-            for fan, weight in corners
-        )
-
-    in_blocks(weigh, len(faces))
-    sums = np.array(list(run_tasks(add_up, list(normals))))
-    sums = (sums / np.maximum(np.sqrt(dot(sums, sums)), 1e-30)).astype(np.float32)
+    longest = np.zeros(fans.max() + 1, squares.dtype)
+    sums, blocks = np.zeros((3, len(longest))), row_blocks(len(faces))
+    for rows in blocks:
+        np.maximum.at(longest, fans[:, rows].astype(np.intp).ravel(), np.tile(squares[rows], 3))
+    for rows in blocks:
+        own = fans[:, rows].astype(np.intp, "C")
+        shares = np.minimum(1, _SHORT_RATIO**2 * squares[rows] / longest.take(own))
+        weights = angles[:, rows] * shares**2 * np.where(flat[rows], 1e4, 1)  # fillets end tangent
+        for total, axis in zip(sums, normals[:, rows], strict=True):
+            np.add.at(total, own.ravel(), (weights * axis).ravel())
+    means = np.empty(sums.shape, np.float32)
+    for rows in row_blocks(len(longest)):
+        part = sums[:, rows]
+        means[:, rows] = part / np.maximum(np.sqrt(dot(part, part)), 1e-30)
+    del sums
     shading = np.empty((len(faces), 3, 3), np.float32)
 
     def choose(rows: slice) -> None:
-        smooth, own = sums.take(fans[:, rows], axis=1), normals[:, None, rows]
+        smooth, own = means.take(fans[:, rows], axis=1), normals[:, None, rows]
         np.copyto(smooth, own, where=flat[rows] | (dot(smooth, own) < _MAX_TILT_COS))
         for axis, corner in np.ndindex(3, 3):
             shading[rows, corner, axis] = smooth[axis, corner]

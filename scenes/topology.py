@@ -28,9 +28,14 @@ class Winding(NamedTuple):
     hinges: Hinges  # of `faces`; only those across which the winding agrees
 
 
+def row_blocks(n_rows: int, size: int = _BLOCK) -> list[slice]:
+    """Slices of so few rows that their arrays stay in the processor's cache."""
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
 def in_blocks(work: Callable[[slice], _Result], n_rows: int, size: int = _BLOCK) -> list[_Result]:
-    """Call `work` on slices of rows, on threads. Its arrays then stay in the processor's cache."""
-    return list(run_tasks(work, [slice(start, start + size) for start in range(0, n_rows, size)]))
+    """Call `work` on each of `row_blocks`, on threads."""
+    return list(run_tasks(work, row_blocks(n_rows, size)))
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -53,14 +58,22 @@ def components(n_nodes: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     Importing SciPy's graph routines takes longer than preparing a typical model.
     """
     root = np.arange(n_nodes, dtype=np.int32)
-    while len(left):
-        np.minimum.at(root, np.maximum(left, right), np.minimum(left, right).astype(np.int32))
-        while not np.array_equal(higher := root.take(root), root):
-            root = higher
-        left, right = root.take(left), root.take(right)
-        apart = left != right
-        left, right = left[apart], right[apart]
-    return root
+    if not len(left):
+        return root
+    np.minimum.at(
+        root, np.maximum(left, right), np.minimum(left, right).astype(np.int32, copy=False)
+    )
+    while not np.array_equal(higher := root.take(root), root):
+        root = higher
+    # The same again for the graph of the trees that this has made.
+    is_root = root == np.arange(n_nodes, dtype=np.int32)
+    roots, tree = (
+        np.flatnonzero(is_root).astype(np.int32),
+        (np.cumsum(is_root, dtype=np.int32) - 1).take(root),
+    )
+    left, right = tree.take(left), tree.take(right)
+    apart = np.flatnonzero(left != right)
+    return roots.take(components(len(roots), left.take(apart), right.take(apart))).take(tree)
 
 
 def rank(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -143,8 +156,8 @@ def _hinges(faces: np.ndarray) -> Hinges:
         return *pair(keys[inner], corners[inner]), keys[~inner], corners[~inner]
 
     owner = np.full(faces.max() + 1, -1, np.int32)  # the one block that has a vertex, or -2
-    for block, start in enumerate(range(0, len(faces), _BLOCK)):
-        own = faces[start : start + _BLOCK].ravel().astype(np.intp)
+    for block, rows in enumerate(row_blocks(len(faces))):
+        own = faces[rows].ravel().astype(np.intp)
         owner[own] = np.where(owner.take(own) == -1, block, -2)
     left, right, keys, corners = zip(*in_blocks(split, len(faces)), strict=True)
     last = pair(np.concatenate(keys), np.concatenate(corners))

@@ -8,18 +8,6 @@ from ...scenes.topology import cross, dot
 CLUSTER = 16  # faces
 
 
-def spatial_order(points: np.ndarray, faces: np.ndarray, classes: np.ndarray | int) -> np.ndarray:
-    """An order of faces in the unit sphere that keeps each class's neighbours together: Morton's.
-
-    `points` are (3, n), and there are at most eight classes.
-    """
-    cells = np.arange(1024)
-    spread = sum(((cells >> bit) & 1) << (3 * bit) for bit in range(10))
-    x, y, z = np.take(spread, ((points + 1) * 511.5).astype(np.intp), mode="clip")
-    keys = (x | y << 1 | z << 2).take(faces[:, 0]) | np.int64(classes) << 30
-    return np.sort(keys << 30 | np.arange(len(faces))) & (2**30 - 1)
-
-
 def by_lane(array: np.ndarray) -> np.ndarray:
     """Whole clusters of faces' values (n, ...) as (reversed ..., CLUSTER, n_clusters).
 

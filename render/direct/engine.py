@@ -147,7 +147,7 @@ class DirectEngine:
         if s.groups is None:
             n_lit = cast_shadows(*self._mesh[:4], frame, s.points, count, s.placed, *memory)
         else:
-            n_lit = dense.cast_shadows(*s.groups[:3], frame, s.points, count, *memory)
+            n_lit = dense.cast_shadows(*s.groups[:4], frame, s.points, count, *memory)
         add_light(s.points, s.pixels, s.lit[:n_lit], weight, image)
 
     def _view(self, lens: Lens, camera_from_unit: np.ndarray, samples: int) -> np.ndarray:

@@ -8,7 +8,8 @@ from ...core.color import LUMINANCE
 from ...core.lanes import aligned
 from ...scenes.surface import Surface
 from ...scenes.topology import cross, in_blocks
-from .culling import CLUSTER, by_lane, face_normals, pack_clusters, spatial_order
+from .culling import CLUSTER, by_lane, face_normals, pack_clusters
+from .ordering import dense_order, spatial_order
 from .textures import Textures, pack_textures, texture_detail
 
 DENSE_FACES = 2**17  # a mesh of more is also packed for the loops of `dense/`
@@ -29,19 +30,6 @@ class Mesh(NamedTuple):
     sources: np.ndarray  # (n_faces,): each face's number in the surface
 
 
-def _size_classes(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """0 for a usual face, and one more for each time that a face is four times as long."""
-    lengths = np.empty(len(faces), np.float32)
-
-    def measure(rows: slice) -> None:
-        corners = vertices.take(faces[rows].T, axis=1)
-        lengths[rows] = (corners.max(axis=1) - corners.min(axis=1)).max(axis=0)
-
-    in_blocks(measure, len(faces))
-    usual = max(np.median(lengths[::17]), 1e-9)
-    return (np.frexp(lengths / usual)[1] - 1 >> 1).clip(0, 7)
-
-
 def _of_faces(array: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """`array[faces]`, `by_lane`. Where all faces share one value, it is that of one cluster."""
     return by_lane(array.take(faces, axis=0) if array.strides[0] else array[[0] * CLUSTER])
@@ -57,9 +45,8 @@ def _changes(corners: np.ndarray) -> list[np.ndarray]:
 def pack_mesh(surface: Surface, color: bool) -> Mesh:
     """Colours have three channels if `color` asks for them or grey cannot do without."""
     vertices = np.ascontiguousarray(surface.vertices.T, np.float32)
-    # One long face would make all of its cluster slow in `dense/`.
-    classes = _size_classes(vertices, surface.faces) if len(surface.faces) > DENSE_FACES else 0
-    order = spatial_order(vertices, surface.faces, classes)
+    arrange = dense_order if len(surface.faces) > DENSE_FACES else spatial_order
+    order = arrange(vertices, surface.faces)
     order = np.pad(order, (0, -len(order) % CLUSTER), mode="edge")  # a repeated face does no harm
     n_faces, faces = len(order), surface.faces.take(order, axis=0).astype(np.uint32)
     if surface.textures and not color:

@@ -14,7 +14,6 @@ from ..mesh import Mesh
 # The loops take this many clusters through each step in turn. A step then has no branch that waits
 # on long arithmetic, which would cost as much again whenever it was guessed wrongly.
 BATCH = 24
-AHEAD = 8  # clusters that are fetched before their turn
 
 
 class Groups(NamedTuple):
@@ -23,7 +22,7 @@ class Groups(NamedTuple):
     corners: np.ndarray  # (n_clusters, 9 * CLUSTER): x, y and z of each of three corners
     two_sided: np.ndarray  # (n_clusters,) int32: a bit for each face
     bounds: np.ndarray  # (n_groups, 8 * CLUSTER): as in `Mesh`
-    middles: np.ndarray  # (6, n_groups): the means of those bounds' centres
+    outer_bounds: np.ndarray  # (n_groups, 8): round all of those
     radius: float  # of a usual cluster
 
 
@@ -42,9 +41,12 @@ def pack_groups(mesh: Mesh) -> Groups:
     bounds = aligned(len(whole) // CLUSTER, 8 * CLUSTER)
     fields = bounds.reshape(-1, 8, CLUSTER)
     fields[:] = whole.reshape(-1, CLUSTER, 8).transpose(0, 2, 1)
-    middles = np.ascontiguousarray(fields.mean(axis=2).T[[0, 1, 2, 4, 5, 6]])
+    spheres = fields.reshape(-1, 2, 4, CLUSTER)
+    centers = spheres[:, :, :3].mean(axis=3, keepdims=True)
+    reach = np.linalg.norm(spheres[:, :, :3] - centers, axis=2) + spheres[:, :, 3]
+    outer = np.dstack([centers[..., 0], reach.max(axis=2) + 1e-5]).reshape(-1, 8)
     radius = float(np.median(mesh.bounds[:, 3]))
-    return Groups(corners, sides.view("<u2")[:, 0].astype(np.int32), bounds, middles, radius)
+    return Groups(corners, sides.view("<u2")[:, 0].astype(np.int32), bounds, outer, radius)
 
 
 @inline
@@ -79,6 +81,12 @@ def lane_bound(bounds: np.ndarray, group: int, lane: int) -> tuple:
 
 
 @inline
-def prefetch_row(rows: np.ndarray, row: int, n_fields: int) -> None:
-    for field in range(n_fields):
-        prefetch(rows, (row * n_fields + field) * CLUSTER)
+def coming(clusters: np.ndarray, count: int, n: int) -> int:
+    """The cluster that has place `n` in the next batch."""
+    return np.int64(clusters[at(least(n + BATCH, count - 1))])  # pyright: ignore[reportReturnType]
+
+
+@inline
+def prefetch_fields(rows: np.ndarray, row: int, first: int, stop: int) -> None:
+    for field in range(first, stop):
+        prefetch(rows, row * rows.shape[1] + field * CLUSTER)

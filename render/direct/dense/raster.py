@@ -5,7 +5,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ....core.compiling import at, f32, inline, plain
 from ...intrinsics import least, most, on_stack
-from ..culling import CLUSTER, may_face
+from ..culling import CLUSTER, bound, may_face
 from ..raster import (
     EYE,
     PADDING,
@@ -19,7 +19,16 @@ from ..raster import (
     to_screen,
 )
 from ..shadows import MOST_CELLS, NO_POINT, WINDOW, may_shade, note_windows
-from .groups import AHEAD, BATCH, Groups, lane_bound, list_clusters, prefetch_row, put_three, three
+from .groups import (
+    BATCH,
+    Groups,
+    coming,
+    lane_bound,
+    list_clusters,
+    prefetch_fields,
+    put_three,
+    three,
+)
 
 _SLICES = 4  # of depth. What is drawn of each hides parts of the next
 # The fields of a cluster's scratch: `face_edges`, whose last is the sink, and then these.
@@ -50,20 +59,29 @@ def rasterize(
         *sample_lattice(samples),
         keys,
     )
-    for n, numbers in enumerate(_in_slices(groups.middles, view)):
+    slices = np.empty(len(groups.bounds), np.uint8)
+    _slice(groups.outer_bounds, view, slices)
+    for n, numbers in enumerate(np.flatnonzero(slices == n) for n in range(_SLICES)):
         cells = side, side * samples, first_line, n > 0, keys, lowest
         count = _choose(groups.bounds, len(groups.corners), numbers, view, *cells, chosen)
         _draw(chosen[:count], *lines)
     return 0, n_lines, 0, width
 
 
-def _in_slices(middles: np.ndarray, view: np.ndarray) -> list[np.ndarray]:
-    """The groups' numbers, the nearer first. One that faces away counts as farther."""
-    depth, away = np.einsum("i,kin->kn", view[6:9], middles.reshape(2, 3, -1))
-    depth -= depth.min()
-    slices = (depth * ((_SLICES - 1) / (1.001 * depth.max() + 1e-9))).astype(np.int8)
-    np.maximum(slices, (away > 0) * np.int8(_SLICES - 1), out=slices)
-    return [np.flatnonzero(slices == n) for n in range(_SLICES)]
+@plain
+def _slice(bounds: np.ndarray, view: np.ndarray, slices: np.ndarray) -> None:
+    """Number the groups by depth. Those that mostly face away go last, and unseen ones beyond."""
+    (x, y, z, _, _), near, far = projection(view)[2], f32(2), f32(-2)
+    for i in range(len(bounds)):
+        depth = x * bounds[i, 0] + y * bounds[i, 1] + z * bounds[i, 2]
+        near, far = least(near, depth), most(far, depth)
+    eye = view[EYE], view[EYE + 1], view[EYE + 2], view[EYE + 3]
+    scale = f32(_SLICES - 1) / (far - near + f32(1e-3))
+    for i in range(len(bounds)):
+        (cx, cy, cz, _), (nx, ny, nz, _) = spheres = bound(bounds, i)
+        number = np.int64((x * cx + y * cy + z * cz - near) * scale)
+        number = _SLICES - 1 if x * nx + y * ny + z * nz > 0 else number
+        slices[i] = number if may_face(spheres, eye) else _SLICES
 
 
 @inline
@@ -114,7 +132,7 @@ def _choose(
     slope_x, slope_y = nearness / scale_x, nearness / scale_y
     count = 0
     for n in range(len(groups)):
-        prefetch_row(bounds, groups[least(n + 4, len(groups) - 1)], 8)
+        prefetch_fields(bounds, groups[least(n + 4, len(groups) - 1)], 0, 8)
         group, showing = at(groups[n]), np.int32(0)
         for lane in range(CLUSTER):
             spheres = lane_bound(bounds, group, lane)
@@ -207,19 +225,21 @@ def _draw(
     for first in range(0, len(clusters), BATCH):
         n_unfinished = least(BATCH, len(clusters) - first)
         for n in range(n_unfinished):
-            prefetch_row(
-                corners, np.int64(clusters[least(first + n + AHEAD, len(clusters) - 1)]), 9
-            )
+            prefetch_fields(corners, coming(clusters, len(clusters), first + n), 0, 4)
             cluster, unfinished[n] = at(clusters[at(first + n)]), n
             _set_up(corners, cluster, two_sided[cluster], camera, band, faces, at(n))
+        field = 4
         while n_unfinished:
             n_hit = n_left = 0
             for k in range(n_unfinished):
                 n = unfinished[at(n_left)] = hit[at(n_hit)] = unfinished[k]
+                prefetch_fields(
+                    corners, coming(clusters, len(clusters), first + n), field, least(field + 5, 9)
+                )
                 bits = _step(faces, at(n), lattice, width)
                 hits[at(n_hit)] = bits & 0xFFFF
                 n_hit, n_left = n_hit + (bits & 0xFFFF != 0), n_left + (bits >> CLUSTER != 0)
-            n_unfinished = n_left
+            n_unfinished, field = n_left, 9
             for k in range(n_hit):
                 row, lanes = at(hit[k]), hits[k]
                 while lanes:

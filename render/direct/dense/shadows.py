@@ -5,7 +5,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ....core.compiling import at, f32, inline, plain
 from ...intrinsics import least, most, on_stack
-from ..culling import CLUSTER, may_face
+from ..culling import CLUSTER, bound, may_face
 from ..kernels import DIFFUSE, slot
 from ..raster import LANES
 from ..shadows import (
@@ -18,7 +18,7 @@ from ..shadows import (
     sort_into_cells,
     to_cells,
 )
-from .groups import AHEAD, BATCH, lane_bound, list_clusters, prefetch_row, put_three, three
+from .groups import BATCH, coming, lane_bound, list_clusters, prefetch_fields, put_three, three
 
 _WIDTH = 9 * CLUSTER  # of a cluster's corners
 _FINE = 10  # bits of a cell, in whole numbers, whose least and most the lanes find at once
@@ -120,6 +120,7 @@ def cast_shadows(
     corners: np.ndarray,
     two_sided: np.ndarray,
     bounds: np.ndarray,
+    outer_bounds: np.ndarray,
     frame: np.ndarray,
     points: np.ndarray,
     count: int,
@@ -138,6 +139,8 @@ def cast_shadows(
     (_, _, scale, n_x, n_y), (ux, uy, uz, vx, vy, vz, lx, ly, lz) = grid, frame
     axes, away, n_chosen = (ux, uy, uz, vx, vy, vz, lx, ly, lz), (-lx, -ly, -lz, f32(0)), 0
     for group in range(len(bounds)):
+        if not may_face(bound(outer_bounds, group), away):
+            continue
         suspects = np.int32(0)
         for lane in range(CLUSTER):
             spheres = lane_bound(bounds, at(group), lane)
@@ -153,11 +156,12 @@ def cast_shadows(
     for first in range(0, n_chosen, BATCH):
         size, n_runs = least(BATCH, n_chosen - first), 0
         for n in range(size):
-            prefetch_row(corners, np.int64(chosen[least(first + n + AHEAD, n_chosen - 1)]), 9)
+            prefetch_fields(corners, coming(chosen, n_chosen, first + n), 0, 3)
             cluster = at(chosen[at(first + n)])
             placed = _place(corners, cluster, two_sided[cluster], (axes, grid), faces, at(n))
             boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3], boxes[n, 4] = placed
         for n in range(size):
+            prefetch_fields(corners, coming(chosen, n_chosen, first + n), 3, 9)
             box = boxes[n, 1] - 1, boxes[n, 2] + 1, boxes[n, 3] - 1, boxes[n, 4] + 1
             listed = _list_near(n, box, grid, cells, runs, n_runs)
             if listed < 0:

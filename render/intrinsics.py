@@ -23,9 +23,8 @@ def _extreme(builtin: Callable[..., Any], beats: str) -> Any:
     @lower_builtin(function, types.VarArg(types.Number))
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = signature.return_type
-        whole = isinstance(kind, types.Integer)
-        integers = builder.icmp_signed if whole and kind.signed else builder.icmp_unsigned
-        compare = integers if whole else builder.fcmp_ordered
+        compare = builder.icmp_signed if kind in types.signed_domain else builder.icmp_unsigned
+        compare = builder.fcmp_ordered if isinstance(kind, types.Float) else compare
         pairs = zip(values, signature.args, strict=True)
         best, *others = (context.cast(builder, value, own, kind) for value, own in pairs)
         for other in others:

@@ -117,8 +117,10 @@ def _lattices(lens: Lens) -> tuple[list[tuple[Lens, np.ndarray]], np.ndarray]:
         axes = np.linalg.solve(lens.K[:2, :2], np.transpose(steps))
         lengths, camera_from_own = np.linalg.norm(axes, axis=0), np.eye(4)
         camera_from_own[:2, :2] = axes / lengths
-        size, center = (last - first + 1).astype(int), turn @ (lens.cx, lens.cy) + shift
-        own = Lens(*size.tolist(), *(1 / lengths).tolist(), *center.tolist(), lens.orthographic)
+        (width, height), (cx, cy) = (last - first + 1).tolist(), turn @ (lens.cx, lens.cy) + shift
+        own = Lens(
+            int(width), int(height), 1 / lengths[0], 1 / lengths[1], cx, cy, lens.orthographic
+        )
         cameras.append((own, np.linalg.inv(camera_from_own)))
         maps.append(np.column_stack([turn, shift]))
     return cameras, np.array(maps)

@@ -70,7 +70,7 @@ def pack_mesh(surface: Surface, color: bool) -> Mesh:
             cross(normal, b - a) / doubled_area,
         )
         colors = (
-            colors if color else [sum(w * each for w, each in zip(LUMINANCE, colors, strict=True))]
+            colors if color else (LUMINANCE[:, None, None, None] * colors).sum(0, keepdims=True)
         )
         detail = 0
         if surface.textures:

@@ -181,5 +181,5 @@ class Tracer:
         view[:9] = camera_from_unit[:3, :3].ravel() / radius
         view[EYE : EYE + 4] = self._eye(camera_from_unit)
         depth = 1 if self._lens.orthographic else max(camera_from_unit[2, 3], radius / 4)
-        view[BLUR] = blur_level(self._lens, radius / depth, self._samples)
+        view[BLUR] = blur_level(self._lens, float(radius / depth), self._samples)
         return view

@@ -200,7 +200,7 @@ def _step(faces: np.ndarray, n: int, lattice: tuple, width: float) -> int:
         faces[n, _LINE * CLUSTER + lane] = line + f32(1)
         hit, more = (line < stop) & (run[0] < run[1]), line + f32(1) < stop
         bits = np.int32(bits | np.int32(hit | more << CLUSTER) << np.int32(lane))
-    return bits
+    return bits  # pyright: ignore[reportReturnType]
 
 
 @plain

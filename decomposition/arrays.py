@@ -70,22 +70,24 @@ def solve_array(
     light_grid: Grid | None,
     n_lights: int,
     nest: bool = False,
+    offset: np.ndarray | None = None,
 ) -> Decomposition:
-    """As `decompose`, with no warning for a target that is out of reach."""
+    """As `decompose`, of the images less a flat `offset`, with no warning of a missed target."""
     n_views = len(grid) if grid else len(images) // n_lights if images.ndim else 0
     if images.ndim < 2 or not images.size or len(images) != n_views * n_lights:
         wanted = n_views * n_lights if grid else f"n * {n_lights}" if n_lights > 1 else "n"
         raise EigenposeError(f"Images are stacked as ({wanted}, ...), not as {images.shape}.")
     if nest:
-        result = solve_array(ring_from_nested(images, grid), options, grid, light_grid, n_lights)
+        in_rings = ring_from_nested(images, grid)
+        result = solve_array(in_rings, options, grid, light_grid, n_lights, offset=offset)
         return replace(result, coordinates=nested_from_ring(result.coordinates, grid))
     rule, shape = options.rule(default_k(len(images))), images.shape[1:]
     plans = plans_for(options, [("This array", grid, light_grid, n_lights)])
     sides = [side for side in shape if side > 1]
     by_view = images.reshape(n_views, n_lights, *[1, 1][len(sides) :], *sides)
-    guess = None
+    source, guess = ArraySource(by_view, offset=offset), None
     if options.method == "auto" and grid and grid.kind == "so3" and len(sides) == 2:
-        guess = steerable_guess(by_view, grid.n_rolls, rule, options.center)
-    source = ArraySource(by_view, in_place=guess is not None)
+        guess = steerable_guess(source, grid.n_rolls, rule, options.center)
+    source = replace(source, in_place=guess is not None)
     result = solve(read_matrix(source, options, plans), options.method, plans, rule, guess)
     return replace(result, image_shape=shape)

@@ -77,9 +77,16 @@ class Block(NamedTuple):
 
     def transposed_times(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`runs`, and X^T U at their pixels, for U (rows, p)."""
-        product = aligned(len(self.runs), RUN, vectors.shape[1])
-        _transposed_times(self.starts, self.owners, self.values, vectors, product)
+        product, places = aligned(len(self.runs), RUN, vectors.shape[1]), np.arange(len(self.runs))
+        product[:] = 0
+        _transposed_times(places, self.starts, self.owners, self.values, vectors, product)
         return self.runs, product
+
+    def add_transposed_times(self, vectors: np.ndarray, total: np.ndarray, runs: slice) -> None:
+        """Add X^T U to `total` (all runs, RUN, p), within a range of its runs."""
+        first, end = self.runs.searchsorted((runs.start, runs.stop))
+        entries = self.starts[first:], self.owners, self.values
+        _transposed_times(self.runs[first:end], *entries, vectors, total)
 
 
 def load_block(source: Source, pieces: Sequence[Piece], weights: np.ndarray) -> tuple[Block, Tally]:
@@ -183,6 +190,7 @@ def _times(
 
 @plain
 def _transposed_times(
+    places: np.ndarray,
     starts: np.ndarray,
     owners: np.ndarray,
     values: np.ndarray,
@@ -190,7 +198,7 @@ def _transposed_times(
     product: np.ndarray,
 ) -> None:
     width = vectors.shape[1]
-    for i in range(len(product)):
+    for i in range(len(places)):
         for column in range(0, width, LANES):
             for p in range(0, RUN, TILE):
                 tile = zero_tile()
@@ -198,7 +206,8 @@ def _transposed_times(
                     row = load(vectors, owners[at(entry)] * width + column)
                     tile = add_outer(tile, values, entry * RUN + p, 1, row)
                 for j in range(TILE):
-                    store(product, (i * RUN + p + j) * width + column, tile[j])
+                    place = (places[i] * RUN + p + j) * width + column
+                    store(product, place, load(product, place) + tile[j])
 
 
 @plain

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..core import EigenposeError
-from ..core.lanes import RUN, padded
+from ..core.lanes import RUN, aligned, padded
 from ..core.workers import one_blas_thread, run_tasks
+from ..render.dataset.contents import chunk_slices
 from .blocks import Block, Tally, add_runs, load_block
 from .sources import Piece, Source
 
@@ -18,6 +19,8 @@ MEMORY_BYTES = 800 * 2**20  # the most that is held of the images, or of their h
 _BLOCK_VALUES = 2**23  # enough rows for the products to reach their full speed
 _LEAST_ROWS = 24  # even of large images, or handling the vectors would outweigh the products
 _LEAST_BLOCKS = 4  # so that a small matrix is shared among threads too
+_LEAST_STRIPS = 10
+_MOST_STRIP_RUNS = 256  # whose sums stay in the cache
 
 Result = TypeVar("Result")
 
@@ -159,8 +162,17 @@ class ImageMatrix:
         if self.center:  # the same as taking the mean from the images, and cheaper
             scaled -= np.outer(self.weights / self.weights.sum(), scaled.sum(axis=0, dtype=float))
         total = self._zeros_by_run(wide := padded(scaled))
-        for runs, product in self.map(partial(_transposed_times, wide)):
-            add_runs(total, runs, product)
+        if (blocks := self._blocks) is None:
+            for runs, product in self.map(partial(_transposed_times, wide)):
+                add_runs(total, runs, product)
+        else:  # by strips of pixels, so that no thread needs a total of its own
+
+            def add_strip(runs: slice) -> None:
+                for block in blocks:
+                    block.add_transposed_times(wide[block.rows], total, runs)
+
+            step = min(_MOST_STRIP_RUNS, -(-len(total) // _LEAST_STRIPS))
+            list(in_parallel(add_strip, chunk_slices(len(total), step), "build"))
         return self._by_pixel(total, vectors.shape[1])
 
     def both_products(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -183,7 +195,9 @@ class ImageMatrix:
         return self._scaled(products), images
 
     def _zeros_by_run(self, vectors: np.ndarray) -> np.ndarray:
-        return np.zeros((-(-self.n_pixels // RUN), RUN, vectors.shape[1]), np.float32)
+        total = aligned(-(-self.n_pixels // RUN), RUN, vectors.shape[1])
+        total[:] = 0
+        return total
 
     def _by_pixel(self, total: np.ndarray, width: int) -> np.ndarray:
         return total.reshape(len(total) * RUN, -1)[: self.n_pixels, :width]

@@ -13,6 +13,7 @@ from .harmonics.plans import HarmonicSettings, Plan
 from .harmonics.spectrum import Spectrum
 from .matrix import ImageMatrix
 from .options import BuildOptions
+from .solvers.dense import dense_vectors, is_dense
 from .solvers.krylov import Ritz
 from .solvers.leading import leading_vectors
 from .solvers.result import Decomposition
@@ -56,6 +57,8 @@ def solve(
         return replace(result, power=spectrum.power(), n_harmonics=n_harmonics)
     if method == "svd" and is_wide(matrix.n_images, matrix.n_pixels):
         return _conclude(matrix, wide_vectors(matrix, rule), rule, method, "gram")
+    if method == "auto" and guess is None and is_dense(matrix, rule):
+        return _conclude(matrix, dense_vectors(matrix, rule), rule, method, "gram")
     ritz = leading_vectors(matrix, rule, exact=method == "svd", guess=guess)
     return _conclude(matrix, ritz, rule, method, "steerable" if guess else "lanczos")
 

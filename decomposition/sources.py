@@ -73,10 +73,18 @@ class ArraySource:
     in_place: bool = (
         False  # too many to copy are still taken as held, and cut up again in each pass
     )
+    offset: np.ndarray | None = None  # (n_pixels,), taken from each image before it is rounded
 
     @property
     def image_shape(self) -> tuple[int, ...]:
         return self.images.shape[2:]
+
+    def rows(self, images: np.ndarray) -> np.ndarray:
+        """Some of `images`, as float32 (n, n_pixels)."""
+        rows = images.reshape(-1, prod(self.image_shape))
+        if self.offset is None:
+            return single(rows)
+        return np.subtract(rows, self.offset, out=np.empty(rows.shape, np.float32))
 
     def pieces(self) -> list[Piece]:
         n_views, n_lights = self.images.shape[:2]
@@ -84,6 +92,6 @@ class ArraySource:
         return [Piece(0, v, slice(v.start * n_lights, v.stop * n_lights)) for v in chunks]
 
     def load(self, piece: Piece) -> Framed:
-        images = single(self.images[piece.views])
-        vectors = images.reshape(*images.shape[:2], -1)
+        images = self.images[piece.views]
+        vectors = self.rows(images).reshape(*images.shape[:2], -1)
         return Framed(vectors, np.tile([np.nan, np.nan, np.nan, 1], (len(vectors), 1)))

@@ -49,7 +49,9 @@ class TrainingSet:
     keys: KeyViews
 
     @classmethod
-    def from_dataset(cls, dataset: Dataset, framings: np.ndarray, color: bool, threads: bool) -> "TrainingSet":
+    def from_dataset(
+        cls, dataset: Dataset, framings: np.ndarray, color: bool, threads: bool
+    ) -> "TrainingSet":
         """`framings` (n_views, 4) are the placements and norms that normalising the views gave."""
         record = dataset.record
         vertices = dataset.read("model/vertices") if record.radius else None

@@ -15,6 +15,9 @@ from .matrix import NoVariance
 from .options import BuildOptions
 from .solvers.result import Decomposition
 
+# Input of any other type is converted to the first. Results are float64 unless it is float32.
+_TAKEN_TYPES = [np.float64, np.float32, np.float16, np.uint8, np.uint16]
+
 
 class HarmonicPCA(PCA):
     """Principal components of images, with the methods and fitted attributes of `PCA`.
@@ -82,23 +85,22 @@ class HarmonicPCA(PCA):
                 f"X.reshape({len(X)}, -1), with image_shape={X.shape[1:]}."
             )
         checks: dict[str, Any] = {"ensure_all_finite": False, "ensure_min_samples": 2}
-        rows: Any = validate_data(self, X, dtype=[np.float64, np.float32], **checks)
+        rows: Any = validate_data(self, X, dtype=_TAKEN_TYPES, **checks)
         self.n_samples_, n_pixels = rows.shape
         self.image_shape_ = self._image_shape(n_pixels)
         count, share = self._target(min(rows.shape))
         # The solvers work in single precision, which a large common offset would use up.
-        offset = np.zeros(n_pixels, rows.dtype)
-        if rows.dtype == np.float64:
+        offset = np.zeros(n_pixels, np.float32 if rows.dtype == np.float32 else np.float64)
+        if rows.dtype in (np.float64, np.uint16):
             # A corner's value is the background's, and taking it away leaves rolls as they are.
             offset[:] = np.nan_to_num(
                 rows[0, 0] if self._grid(rows) else rows[0], posinf=0, neginf=0
             )
-            rows = np.subtract(rows, offset, out=np.empty(rows.shape, np.float32))
         try:
-            found = self._solve(rows, BuildOptions(self.method, "none", count, share))
+            found = self._solve(rows, BuildOptions(self.method, "none", count, share), offset)
         except NoVariance:
             found = None
-        return self._adopt(found, count or (found.k if found else 1), offset, rows[0])
+        return self._adopt(found, count or (found.k if found else 1), offset, rows[0] - offset)
 
     def _image_shape(self, n_pixels: int) -> tuple[int, ...]:
         if self.image_shape is None:
@@ -133,13 +135,14 @@ class HarmonicPCA(PCA):
             raise EigenposeError(f'views is a grid such as "so3:5", not {grid!r}.')
         return grid if grid and len(rows) % len(grid) == 0 else None
 
-    def _solve(self, rows: np.ndarray, options: BuildOptions) -> Decomposition:
+    def _solve(self, rows: np.ndarray, options: BuildOptions, offset: np.ndarray) -> Decomposition:
         grid = self._grid(rows)
         if grid is None and self.views is not None and options.method == "harmonic":
             options = BuildOptions("auto", "none", options.k, options.energy)
         n_lights = len(rows) // len(grid) if grid else 1
         images = rows.reshape(len(rows), *self.image_shape_)
-        return solve_array(images, options, grid, None, n_lights, self.nest and grid is not None)
+        nest, taken = self.nest and grid is not None, offset if offset.any() else None
+        return solve_array(images, options, grid, None, n_lights, nest, taken)
 
     def _adopt(
         self, found: Decomposition | None, count: int, offset: np.ndarray, first_row: np.ndarray
@@ -152,8 +155,13 @@ class HarmonicPCA(PCA):
             basis[:rank], energies[:rank] = found.basis, found.singular_values**2
             coordinates[:, :rank] = found.coordinates
         if rank < count:
-            basis[rank:] = np.random.default_rng(0).standard_normal(basis[rank:].shape)
-            basis[rank:] = np.linalg.qr(basis.T)[0].T[rank:]
+            known, rest = (
+                basis[:rank].T,
+                np.random.default_rng(0).standard_normal(basis[rank:].T.shape),
+            )
+            for _ in range(2):  # the second time removes what rounding left
+                rest = np.linalg.qr(rest - known @ (known.T @ rest))[0]
+            basis[rank:] = rest.T
         self.components_, self.n_components_ = basis, count
         self.mean_ = offset + (found.mean if found else first_row)
         self.solver_ = found.solver if found else "lanczos"

@@ -6,15 +6,17 @@ colour eigenspace adds hue, which white light does not change.
 """
 
 from collections.abc import Sequence
+from itertools import groupby
+from math import prod
 
 import numpy as np
 
+from ...render.dataset.contents import chunk_slices
 from ..normalize import REACH, placements, reframe
-from .layers import FREQUENCIES as FREQUENCIES
 from .layers import HUE, SHADING, SIDE, TUNING, layers_of, spectra_of
-from .layers import OUTLINE as OUTLINE
-from .layers import RINGS as RINGS
 from .sight import Sight
+
+_STACKED_VALUES = 2**17
 
 
 def describe(sights: Sequence[Sight]) -> np.ndarray:
@@ -79,10 +81,18 @@ def with_hues(spectra: np.ndarray, hues: np.ndarray) -> np.ndarray:
 
 
 def _framed(sights: Sequence[Sight], places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    pairs = list(zip(sights, places[:, None], strict=True))
-    masks = [reframe(sight.mask[None, None], place, SIDE) for sight, place in pairs]
-    images = [reframe(sight.images[None], place, SIDE) for sight, place in pairs]
+    masks, images = [], []
+    for shape, group in groupby(range(len(sights)), lambda i: sights[i].images.shape):
+        alike = list(group)  # small ones of a size go together, which saves calls
+        for some in chunk_slices(len(alike), max(1, _STACKED_VALUES // prod(shape))):
+            its, where = [sights[i] for i in alike[some]], places[alike[some]]
+            masks.append(reframe(_stacked([sight.mask[None] for sight in its]), where, SIDE))
+            images.append(reframe(_stacked([sight.images for sight in its]), where, SIDE))
     return np.concatenate(masks), np.concatenate(images)
+
+
+def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
+    return np.array(arrays) if len(arrays) > 1 else arrays[0][None]  # one alone may be very large
 
 
 def _thickened(mask: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ from .appearance import with_hues
 from .charts import Chart, Manifold
 from .layers import FREQUENCIES, OUTLINE, SHADING
 from .reading import KeyReader
-from .reading import object_centers as object_centers
 
 _ALIGNED = 24  # keys round each one: all that can share a chart with it
 _MOST_SWING_RAD = 1.1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..matrix import in_parallel
-from ..normalize import single
+from ..sources import ArraySource
 from .krylov import with_spares
 from .polar import polar_basis
 from .rules import StoppingRule
@@ -32,22 +32,22 @@ _TUNING = _Tuning()
 
 
 def steerable_guess(
-    images: np.ndarray, n_rolls: int, rule: StoppingRule, center: bool
+    source: ArraySource, n_rolls: int, rule: StoppingRule, center: bool
 ) -> Guess | None:
-    """For `images` (view, light, y, x), with each direction's rolls in a row.
+    """For images (view, light, y, x), with each direction's rolls in a row.
 
     None if the rolls are not turned copies, or if this route does not suit their size.
     """
-    n_views, n_lights, height, width = images.shape
+    n_views, n_lights, height, width = source.images.shape
     if min(height, width) < _TUNING.smallest_side or max(height, width) > _TUNING.largest_side:
         return None
     polar, by_roll = (
         polar_basis(height, width),
-        images.reshape(-1, n_rolls, n_lights, height * width),
+        source.images.reshape(-1, n_rolls, n_lights, height * width),
     )
 
     def analyze(some: np.ndarray) -> np.ndarray:
-        return polar.analyze(single(some).reshape(-1, height * width))
+        return polar.analyze(source.rows(some))
 
     batches = np.array_split(by_roll[:, 0], min(4, len(by_roll)))
     with np.errstate(invalid="ignore", over="ignore"):

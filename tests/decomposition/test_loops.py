@@ -1,10 +1,13 @@
-"""The hand-vectorised loops, beside their plain definitions."""
+"""The hand-vectorised loops and the shortcuts, beside their plain definitions."""
+
+import tracemalloc
 
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, map_coordinates
+from sklearn.decomposition import PCA
 
-from eigenpose.decomposition import build_eigenspace, decompose, matrix
+from eigenpose.decomposition import HarmonicPCA, build_eigenspace, decompose, matrix, sources
 from eigenpose.decomposition.keyviews import charts, layers
 from eigenpose.decomposition.keyviews.appearance import describe
 from eigenpose.decomposition.keyviews.sight import aims, look_at
@@ -124,3 +127,35 @@ def test_rolled_images_too_many_to_copy_keep_the_steerable_route(monkeypatch):
     streamed = decompose(images, views="so3:2", k=8)
     assert held.solver == streamed.solver == "steerable"
     np.testing.assert_allclose(streamed.coordinates, held.coordinates, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(30, 200), (200, 30)])
+def test_most_of_a_small_matrixs_eigenimages_are_those_of_an_svd(shape):
+    rng = np.random.default_rng(0)
+    left, right = (np.linalg.qr(rng.standard_normal((side, 25)))[0] for side in shape)
+    rows = (left * np.geomspace(1, 1e-4, 25) @ right.T).astype(np.float32)
+    found = decompose(rows, k=20)
+    _, values, vectors = np.linalg.svd(rows - rows.mean(axis=0, dtype=float))
+    assert found.solver == "gram"
+    np.testing.assert_allclose(found.singular_values, values[:20], rtol=1e-6)
+    np.testing.assert_allclose(np.abs(found.basis @ vectors[:20].T), np.eye(20), atol=1e-5)
+    np.testing.assert_allclose(found.coordinates, found.transform(rows), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float16, np.int64, np.float64])
+def test_the_transformer_takes_other_types_with_no_whole_copy(dtype, monkeypatch):
+    rng = np.random.default_rng(0)
+    rows = (rng.integers(0, 8, (4000, 4)) @ rng.integers(0, 8, (4, 256))).astype(dtype)
+    monkeypatch.setattr(matrix, "MEMORY_BYTES", 2**18)
+    monkeypatch.setattr(matrix, "_BLOCK_VALUES", 2**14)
+    monkeypatch.setattr(sources, "_CHUNK_VALUES", 2**12)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
+    ours, theirs = HarmonicPCA(3), PCA(3, svd_solver="full").fit(rows)
+    ours.fit(rows)  # which compiles
+    tracemalloc.start()
+    ours.fit(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert dtype is np.int64 or peak < 4 * rows.size
+    assert ours.components_.dtype == ours.mean_.dtype == np.float64
+    np.testing.assert_allclose(ours.transform(rows), theirs.transform(rows), atol=0.05)

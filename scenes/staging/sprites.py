@@ -68,7 +68,8 @@ def draw_sprite(shape: Model, rng: np.random.Generator) -> Sprite:
     if shape.colors is not None:
         paints = np.unique(shape.colors[front, 0, 0], return_inverse=True)[1]
         indices += paints % N_PAINTS * _N_LEVELS
-    image = Image.new("L", (2 * (_RADIUS + _MARGIN),) * 2)
+    side = 2 * (_RADIUS + _MARGIN)
+    image = Image.new("L", (side, side))
     outlines = (_RADIUS * (corners[..., :2] + 1) + _MARGIN).reshape(-1, 6)
     draw = ImageDraw.Draw(image)
     for outline, index in zip(outlines.tolist(), indices.astype(int).tolist(), strict=True):

@@ -12,16 +12,13 @@ from ...scenes.surface import prepare_surface
 from ..engine import Frames, Geometry, Shots
 from . import dense, raster
 from .kernels import empty_points
-from .mesh import DENSE_FACES, Mesh, pack_mesh
+from .mesh import Mesh, pack_mesh
 from .points import add_geometry, collect_samples, describe_points, make_grey, place_points
 from .rays import Tracer
 from .shading import add_cover, add_light, reflect
 from .shadows import GRID_SIZE, cast_shadows
-from .textures import blur_level
 
 _BAND_SAMPLES = 300_000  # traced at once: bounds the memory for any image size and sample count
-_FACES_A_SAMPLE = 0.15  # from here on, the loops for dense meshes are quicker
-_LEAST_SCAN_DEPTH = 1.01  # radii: a nearer model may reach behind the camera
 _AXES, _NEXT, _LAST = np.eye(3), np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
@@ -63,7 +60,6 @@ class DirectEngine:
         self._mesh = pack_mesh(surface, scene.color)
         self._channels = 3 if scene.color else 1
         self._material, self._ambient = scene.material, float(scene.ambient)
-        self._groups = dense.pack_groups(self._mesh) if len(surface.faces) > DENSE_FACES else None
         self._threads = threading.local()
 
     @staticmethod
@@ -150,19 +146,6 @@ class DirectEngine:
             n_lit = dense.cast_shadows(*s.groups[:4], frame, s.points, count, *memory)
         add_light(s.points, s.pixels, s.lit[:n_lit], weight, image)
 
-    def _view(self, lens: Lens, camera_from_unit: np.ndarray, samples: int) -> np.ndarray:
-        """The row that `raster.py` describes. Python's numbers are quicker here than arrays."""
-        (*right, x), (*down, y), (*forward, z), _ = camera_from_unit.tolist()
-        nearness = 0.0 if lens.orthographic else 1 / z
-        zoom = self._radius if lens.orthographic else nearness
-        axes = zip(right, down, forward, strict=True)
-        eye = [-(a * x * nearness + b * y * nearness + c) for a, b, c in axes]
-        scales = lens.fx * zoom, lens.fy * zoom * samples
-        center = lens.cx, (lens.cy + 0.5) * samples - 0.5
-        projection = x, y, nearness, *scales, *center, raster.DEPTH_STEPS * (1 - nearness)
-        blur = blur_level(lens, zoom, samples)
-        return np.array([*right, *down, *forward, *projection, *eye, nearness, blur], np.float32)
-
     def _trace(self, lens: Lens, poses: np.ndarray, samples: int) -> Iterator[_Band]:
         """For each band of each view: its index and row, and the scratch that has its points."""
         mesh, stride = self._mesh, lens.width + raster.PADDING
@@ -174,11 +157,10 @@ class DirectEngine:
         if scratch is None or scratch.size < size:
             scratch = self._threads.scratch = _Scratch(mesh, size)
         rows = min(size // (stride * samples), lens.height)
-        outnumbered = len(mesh.faces) > _FACES_A_SAMPLE * lens.width * lens.height * samples
-        scratch.groups = self._groups if outnumbered else None
+        scratch.groups = mesh.groups_for(lens.width * lens.height * samples)
         centered = poses.astype(float)  # of the unit sphere
         centered[:, :3, 3] = (poses[:, :3, :3] @ self._center + poses[:, :3, 3]) / self._radius
-        plain = (centered[:, 2, 3] >= _LEAST_SCAN_DEPTH) & (not lens.distortion)
+        plain = (centered[:, 2, 3] >= raster.LEAST_DEPTH) & (not lens.distortion)
         for chosen, trace in ((plain, self._scan), (~plain, self._cast)):
             (numbers,) = chosen.nonzero()
             if not len(numbers):
@@ -196,7 +178,7 @@ class DirectEngine:
         mesh, stride = self._mesh, lens.width + raster.PADDING
         offsets = raster.line_offsets(samples, rows)
         for n, pose in enumerate(poses):
-            view = self._view(lens, pose, samples)
+            view = raster.view_row(lens, pose, self._radius, samples)
             for row in range(0, lens.height, rows):
                 first, n_lines = row * samples, min(rows, lens.height - row) * samples
                 keys = s.keys[: n_lines * stride].reshape(n_lines, -1)

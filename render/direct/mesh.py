@@ -9,10 +9,12 @@ from ...core.lanes import aligned
 from ...scenes.surface import Surface
 from ...scenes.topology import cross, in_blocks
 from .culling import CLUSTER, by_lane, face_normals, pack_clusters
+from .dense import Groups, pack_groups
 from .ordering import dense_order, spatial_order
 from .textures import Textures, pack_textures, texture_detail
 
 DENSE_FACES = 2**17  # a mesh of more is also packed for the loops of `dense/`
+_FACES_A_SAMPLE = 0.15  # from here on, those are quicker
 # Columns of a face's record. A quantity that varies over the face is stored as its value at the
 # first corner, then its changes towards the second and the third.
 CORNER, PLANE_NORMAL, TO_SECOND, TO_THIRD, NORMALS, TEXTURE, DETAIL, UV, COLORS = (
@@ -28,6 +30,11 @@ class Mesh(NamedTuple):
     records: np.ndarray  # (n_faces, 32 or 38)
     textures: Textures
     sources: np.ndarray  # (n_faces,): each face's number in the surface
+    groups: Groups | None
+
+    def groups_for(self, n_samples: int) -> Groups | None:
+        """Its groups, if the loops of `dense/` suit an image of so many samples."""
+        return self.groups if len(self.faces) > _FACES_A_SAMPLE * n_samples else None
 
 
 def _of_faces(array: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -45,8 +52,8 @@ def _changes(corners: np.ndarray) -> list[np.ndarray]:
 def pack_mesh(surface: Surface, color: bool) -> Mesh:
     """Colours have three channels if `color` asks for them or grey cannot do without."""
     vertices = np.ascontiguousarray(surface.vertices.T, np.float32)
-    arrange = dense_order if len(surface.faces) > DENSE_FACES else spatial_order
-    order = arrange(vertices, surface.faces)
+    dense = len(surface.faces) > DENSE_FACES
+    order = (dense_order if dense else spatial_order)(vertices, surface.faces)
     order = np.pad(order, (0, -len(order) % CLUSTER), mode="edge")  # a repeated face does no harm
     n_faces, faces = len(order), surface.faces.take(order, axis=0).astype(np.uint32)
     if surface.textures and not color:
@@ -87,4 +94,5 @@ def pack_mesh(surface: Surface, color: bool) -> Mesh:
 
     in_blocks(pack, n_faces, 2**13)
     textures = pack_textures(surface.textures, color)
-    return Mesh(vertices, faces, planes, bounds, records, textures, order)
+    groups = pack_groups(vertices, faces, planes, bounds) if dense else None
+    return Mesh(vertices, faces, planes, bounds, records, textures, order, groups)

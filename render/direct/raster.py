@@ -11,14 +11,17 @@ from math import gcd
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from ...core import Lens
 from ...core.compiling import at, f32, inline, plain
 from ..intrinsics import least, most, on_stack
 from .culling import add_facing, bound, may_face
 from .kernels import corners
+from .textures import blur_level
 
 EMPTY = np.iinfo(np.int64).max
 LANES = 16  # scan lines taken at once
 PADDING = 8  # unused keys on each line: lines a power of two apart would share cache sets
+LEAST_DEPTH = 1.01  # radii: a nearer model may reach behind the camera
 _SLACK = f32(0.01)  # columns: more than rounding can move an edge
 DEPTH_STEPS = 2.0**30  # a key's depth runs from minus to plus this over the bounding sphere
 
@@ -28,6 +31,20 @@ DEPTH_STEPS = 2.0**30  # a key's depth runs from minus to plus this over the bou
 SHIFT_X, SHIFT_Y, NEARNESS, SCALE_X, SCALE_Y, CENTER_X, CENTER_Y, DEPTH_SCALE = range(9, 17)
 EYE, BLUR = 17, 21  # the homogeneous eye point (4); log2 of the length that a texel may span
 VIEW_SIZE = 22
+
+
+def view_row(lens: Lens, camera_from_unit: np.ndarray, radius: float, samples: int) -> np.ndarray:
+    """For a rigid pose with lengths in radii. Python's numbers are quicker here than arrays."""
+    (*right, x), (*down, y), (*forward, z), _ = camera_from_unit.tolist()
+    nearness = 0.0 if lens.orthographic else 1 / z
+    zoom = radius if lens.orthographic else nearness
+    axes = zip(right, down, forward, strict=True)
+    eye = [-(a * x * nearness + b * y * nearness + c) for a, b, c in axes]
+    scales = lens.fx * zoom, lens.fy * zoom * samples
+    center = lens.cx, (lens.cy + 0.5) * samples - 0.5
+    to_keys = x, y, nearness, *scales, *center, DEPTH_STEPS * (1 - nearness)
+    blur = blur_level(lens, zoom, samples)
+    return np.array([*right, *down, *forward, *to_keys, *eye, nearness, blur], np.float32)
 
 
 def _columns(samples: int, stride: int, modulus: int) -> np.ndarray:

@@ -14,14 +14,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...core import Lens
 from .casting import cast_rays, keep_nearest, list_nearest
+from .dense import nearest_faces
 from .kernels import empty_points
 from .mesh import Mesh
 from .points import describe_points
-from .raster import BLUR, EYE, VIEW_SIZE, sample_offsets
+from .raster import BLUR, EYE, LEAST_DEPTH, VIEW_SIZE, sample_offsets, view_row
 from .textures import blur_level
 
 _NEAR = 1e-6  # radii of the instance: the near plane
 _COARSE = 8  # pixels
+_CUBE = 2.0 * np.indices((2, 2, 2)).reshape(3, -1).T - 1  # round the unit sphere
 _NO_FLOOR = np.array([0.0, 0, 0, 1])
 
 
@@ -30,6 +32,7 @@ class _Grid(NamedTuple):
     starts: np.ndarray  # (n_rows, n_columns + 1): the first ray of each cell
     pixels: np.ndarray  # (n_rays,) uint32: the pixel that each belongs to
     cells_from_pinhole: np.ndarray  # (3, 3)
+    numbers: np.ndarray  # (n_rays,) uint32: the ray of each sample, by pixel and then by line
 
 
 class Hits(NamedTuple):
@@ -100,7 +103,9 @@ def _sorted_rays(lens: Lens, samples: int) -> _Grid:
     counts = np.bincount(cells, minlength=n_rows * (n_columns + 1))
     starts = (np.cumsum(counts) - counts).astype(np.uint32).reshape(n_rows, -1)
     matrix = np.array([[scale, 0, -scale * low[0]], [0, scale, -scale * low[1]], [0, 0, 1]])
-    return _Grid(places[order], starts, pixels[order].astype(np.uint32), matrix)
+    numbers = np.empty(len(order), np.uint32)
+    numbers[order] = np.arange(len(order))
+    return _Grid(places[order], starts, pixels[order].astype(np.uint32), matrix, numbers)
 
 
 class Tracer:
@@ -130,6 +135,8 @@ class Tracer:
 
     def cast(self, mesh: Mesh, camera_from_unit: np.ndarray) -> Hits:
         """`camera_from_unit` (4, 4) turns, scales and shifts the mesh."""
+        if mesh.groups and (hits := self._scan(mesh, camera_from_unit)):
+            return hits
         eye, radius = self._eye(camera_from_unit), np.linalg.norm(camera_from_unit[0, :3])
         # Only rays that start outside the bounding sphere cannot meet a closed part's back first.
         apart = not self._lens.orthographic and np.linalg.norm(eye[:3]) > 1.001 * eye[3]
@@ -140,6 +147,25 @@ class Tracer:
             *mesh[:4], projection, eye, bool(outside), _NEAR * radius, *grid, *scratch
         )
         return Hits(mesh, rays, faces, depth, camera_from_unit)
+
+    def _scan(self, mesh: Mesh, camera_from_unit: np.ndarray) -> Hits | None:
+        """The hits of a dense mesh, by scan lines in its part of the image, where those will do."""
+        lens, samples, pose = self._lens, self._samples, camera_from_unit.copy()
+        radius = float(np.linalg.norm(pose[0, :3]))
+        pose[:3] /= radius
+        if lens.distortion or pose[2, 3] < LEAST_DEPTH:
+            return None
+        places, size = lens.project(radius * (pose[:3, 3] + _CUBE)), np.array(lens.shape[::-1])
+        first = np.floor(places.min(axis=0)).clip(0, size - 1).astype(int)
+        stop = np.ceil(places.max(axis=0) + 1).clip(first + 1, size).astype(int)
+        window = lens.cropped(*first.tolist(), *(stop - first).tolist())
+        if not (groups := mesh.groups_for(window.width * window.height * samples)):
+            return None
+        view = view_row(window, pose, radius, samples)
+        lines, columns, faces, relief = nearest_faces(groups, view, window.shape, samples)
+        pixels = (first[1] + lines // samples) * lens.width + first[0] + columns
+        rays = self._grid.numbers.take(pixels * samples + lines % samples)
+        return Hits(mesh, rays, faces, radius * (pose[2, 3] + relief), camera_from_unit)
 
     def visible(
         self, instances: Sequence[Hits], floor: np.ndarray | None = None

@@ -4,10 +4,15 @@ import numpy as np
 import pytest
 import trimesh
 
-from eigenpose.render.direct import DirectEngine, engine
+from eigenpose.core import Lens, Rigid
+from eigenpose.render.direct import DirectEngine
 from eigenpose.render.direct.mesh import DENSE_FACES
 from eigenpose.render.engine import Shots
+from eigenpose.render.stages import StageEngine
 from eigenpose.scenes import Model, make_scene
+from eigenpose.scenes.staging import Instance, Stage
+
+_THRESHOLD = "eigenpose.render.direct.mesh._FACES_A_SAMPLE"
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +53,7 @@ def test_dense_and_usual_loops_give_the_same_samples(drawn, options, monkeypatch
     lights = scene.lighting.in_object_frame(poses[:, :3, :3])
     frames = []
     for faces_a_sample in (0, np.inf):
-        monkeypatch.setattr(engine, "_FACES_A_SAMPLE", faces_a_sample)
+        monkeypatch.setattr(_THRESHOLD, faces_a_sample)
         frames.append(direct.shoot(Shots(scene.lens, poses, lights, scene.samples)))
     for dense, usual in zip(*frames, strict=True):
         assert (np.abs(dense - usual) > 0.002).sum() < 2e-4 * np.count_nonzero(usual)
@@ -75,3 +80,22 @@ def test_depth_and_shadows_agree_with_a_ray_caster(mesh, drawn):
         dark += blocked.sum()
     assert dark > 200
     assert wrong < 0.02 * dark
+
+
+def test_a_stage_of_dense_meshes_is_the_same_by_scan_lines_as_by_rays(drawn, monkeypatch):
+    places = Rigid.from_rotvec_rad(
+        [[1, 2, 0], [0, 1, 2], [2, 0, 1]], [[0, 0, 0], [2, 1, 3], [-5, 0, 0]]
+    )
+    parts = tuple(Instance(drawn[0], place, object_id=1) for place in places)
+    cameras = Rigid.from_translation([[0, 0, 12.0]])
+    stage = Stage(parts, None, np.ones((8, 16, 3), np.float32), Lens.centered(96, 64, 110), cameras)
+    stages, pictures = StageEngine("direct"), []
+    for faces_a_sample in (0, np.inf):
+        monkeypatch.setattr(_THRESHOLD, faces_a_sample)
+        pictures += stages.draw(stage)
+    (image, labels), (expected, truth) = pictures
+    assert np.array_equal(labels.instances, truth.instances) and labels.instances.max() == 3
+    assert labels.depth == pytest.approx(truth.depth, abs=1e-4)
+    for ours, theirs in zip(labels.silhouettes, truth.silhouettes, strict=True):
+        assert np.array_equal(ours.mask, theirs.mask)
+    assert (np.abs(image - expected) > 0.01).mean() < 0.002

@@ -6,7 +6,7 @@ without reading them. Smaller meshes never compile these loops.
 """
 
 from .groups import Groups, pack_groups
-from .raster import rasterize
+from .raster import nearest_faces, rasterize
 from .shadows import cast_shadows
 
-__all__ = ["Groups", "cast_shadows", "pack_groups", "rasterize"]
+__all__ = ["Groups", "cast_shadows", "nearest_faces", "pack_groups", "rasterize"]

@@ -9,7 +9,6 @@ from ....core.lanes import aligned
 from ....scenes.topology import in_blocks
 from ...intrinsics import least, prefetch
 from ..culling import CLUSTER
-from ..mesh import Mesh
 
 # The loops take this many clusters through each step in turn. A step then has no branch that waits
 # on long arithmetic, which would cost as much again whenever it was guessed wrongly.
@@ -26,26 +25,29 @@ class Groups(NamedTuple):
     radius: float  # of a usual cluster
 
 
-def pack_groups(mesh: Mesh) -> Groups:
-    corners = aligned(len(mesh.bounds), 9 * CLUSTER)
+def pack_groups(
+    vertices: np.ndarray, faces: np.ndarray, planes: np.ndarray, spheres: np.ndarray
+) -> Groups:
+    """From a `Mesh`'s first four arrays."""
+    corners = aligned(len(spheres), 9 * CLUSTER)
 
-    def gather(faces: slice) -> None:
-        numbers = mesh.faces[faces].reshape(-1, CLUSTER, 3).transpose(0, 2, 1).astype(np.intp, "C")
-        part = corners[faces.start // CLUSTER : faces.stop // CLUSTER].reshape(-1, 3, 3, CLUSTER)
-        for axis, values in enumerate(mesh.vertices):
+    def gather(rows: slice) -> None:
+        numbers = faces[rows].reshape(-1, CLUSTER, 3).transpose(0, 2, 1).astype(np.intp, "C")
+        part = corners[rows.start // CLUSTER : rows.stop // CLUSTER].reshape(-1, 3, 3, CLUSTER)
+        for axis, values in enumerate(vertices):
             part[:, :, axis] = values.take(numbers)
 
-    in_blocks(gather, len(mesh.faces))
-    sides = np.packbits(mesh.planes[:, 4 * CLUSTER :] > 0, axis=1, bitorder="little")
-    whole = np.pad(mesh.bounds, ((0, -len(corners) % CLUSTER), (0, 0)), mode="edge")
+    in_blocks(gather, len(faces))
+    sides = np.packbits(planes[:, 4 * CLUSTER :] > 0, axis=1, bitorder="little")
+    whole = np.pad(spheres, ((0, -len(corners) % CLUSTER), (0, 0)), mode="edge")
     bounds = aligned(len(whole) // CLUSTER, 8 * CLUSTER)
     fields = bounds.reshape(-1, 8, CLUSTER)
     fields[:] = whole.reshape(-1, CLUSTER, 8).transpose(0, 2, 1)
-    spheres = fields.reshape(-1, 2, 4, CLUSTER)
-    centers = spheres[:, :, :3].mean(axis=3, keepdims=True)
-    reach = np.linalg.norm(spheres[:, :, :3] - centers, axis=2) + spheres[:, :, 3]
+    pairs = fields.reshape(-1, 2, 4, CLUSTER)
+    centers = pairs[:, :, :3].mean(axis=3, keepdims=True)
+    reach = np.linalg.norm(pairs[:, :, :3] - centers, axis=2) + pairs[:, :, 3]
     outer = np.dstack([centers[..., 0], reach.max(axis=2) + 1e-5]).reshape(-1, 8)
-    radius = float(np.median(mesh.bounds[:, 3]))
+    radius = float(np.median(spheres[:, 3]))
     return Groups(corners, sides.view("<u2")[:, 0].astype(np.int32), bounds, outer, radius)
 
 

@@ -7,7 +7,10 @@ from ....core.compiling import at, f32, inline, plain
 from ...intrinsics import least, most, on_stack
 from ..culling import CLUSTER, bound, may_face
 from ..raster import (
+    DEPTH_SCALE,
+    EMPTY,
     EYE,
+    NEARNESS,
     PADDING,
     SCALE_X,
     SCALE_Y,
@@ -18,7 +21,7 @@ from ..raster import (
     span,
     to_screen,
 )
-from ..shadows import MOST_CELLS, NO_POINT, WINDOW, may_shade, note_windows
+from ..shadows import GRID_SIZE, MOST_CELLS, NO_POINT, WINDOW, may_shade, note_windows
 from .groups import (
     BATCH,
     Groups,
@@ -66,6 +69,19 @@ def rasterize(
         count = _choose(groups.bounds, len(groups.corners), numbers, view, *cells, chosen)
         _draw(chosen[:count], *lines)
     return 0, n_lines, 0, width
+
+
+def nearest_faces(
+    groups: Groups, view: np.ndarray, shape: tuple[int, int], samples: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The line, column, face and relief (z beyond the centre, in radii) of each covered sample."""
+    keys = np.full((shape[0] * samples, shape[1] + PADDING), EMPTY)
+    scratch = np.empty(len(groups.corners) + 1, np.uint32), np.empty((2, GRID_SIZE), np.float32)
+    rasterize(groups, view, samples, 0, *scratch, keys)
+    lines, columns = np.nonzero(keys != EMPTY)
+    found = keys[lines, columns]
+    steps = (found >> 32) / float(view[DEPTH_SCALE])
+    return lines, columns, found.astype(np.uint32), steps / (1 - steps * view[NEARNESS])
 
 
 @plain

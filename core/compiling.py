@@ -92,6 +92,8 @@ class _Loop(CPUDispatcher):
 
 
 def _cached(**options: Any) -> Decorator:
+    # Numba would take what is unset from whichever loop it was compiling when it came to this one.
+    options = {"fastmath": False, "_nrt": True, "forceinline": False} | options
     options["no_cfunc_wrapper"] = True  # no loop is handed to C
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:

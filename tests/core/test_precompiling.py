@@ -121,3 +121,13 @@ def test_the_list_of_loops_is_not_far_out_of_date(task):
 
     loops = precompiling.listed_loops(LOOPS, task)
     assert sum(map(fits, loops, loops.values())) > len(loops) / 2
+
+
+def test_an_exact_loop_stays_exact_when_compiled_in_the_course_of_a_fast_one(tmp_path):
+    (tmp_path / "loops.py").write_text(
+        "from eigenpose.core.compiling import exact, fast\n"
+        "@exact\ndef lost(x, large):\n    return x + large - large\n"
+        "@fast\ndef outer(x):\n    return lost(x, x)\n"
+        "outer(1.0)\nprint(lost(1.0, 1e30))\n"
+    )
+    assert float(subprocess.check_output([sys.executable, tmp_path / "loops.py"])) == 0

@@ -37,7 +37,7 @@ class _Tuning:
     outliers: tuple[float, float] = (9.0, 3.0)
     flawless: float = 2e-4  # a mask's misfit, under what rounding it to whole pixels leaves
     blank_misfit: float = 0.02  # counted for a bare silhouette, whose shading any model fits
-    gap_depth: float = 3.0  # in median residuals: a deeper gap in the mask does not pull
+    gap_depth: float = 3.0  # in median residuals: a deeper gap or spill does not pull
     hidden_depth: float = 0.035  # of the root of the area: farther from the mask lies an occluder
     hidden_cost: tuple[float, float] = (1.0, 6.0)  # of any occluder, and per share of outline lost
     thickness_scale: float = 0.15  # window pixels, within which a mask is taken to be exact
@@ -110,7 +110,7 @@ def compare(
         extra = TUNING.hidden_cost[0] + TUNING.hidden_cost[1] * (1 - kept)
         trust[MASK] *= in_view
         counted = (trust * squares).sum(axis=1) / areas
-    else:  # a gap counts in the cost, but it may be an occluder, so it must not pull
+    else:  # a gap or spill counts in the cost, but it may be the mask's fault, so it must not pull
         counted = (trust * squares).sum(axis=1) / areas
         clear, in_view = np.ones_like(mask), _outside_gaps(off_mask, ours)
         clear.put(pixels, in_view)
@@ -144,7 +144,7 @@ def compare(
         float(np.log(counted + TUNING.least_misfit) @ TUNING.weights + extra),
         _main_light(basis[:4], seen, cover, trust[SHADING], ridge[:4]),
         clear,
-        min(1, 1 + float(off_mask @ (1 - in_view) / ours.sum())),
+        min(1, 1 + float(np.minimum(off_mask, 0) @ (1 - in_view) / ours.sum())),
         bool(off_mask @ off_mask < TUNING.flawless * ours.sum()),
     )
 
@@ -213,11 +213,11 @@ def _clear_of_occluders(distances: np.ndarray, rendered: np.ndarray, blur: float
 
 
 def _outside_gaps(residuals: np.ndarray, rendered: np.ndarray) -> np.ndarray:
-    """Near 0 in a gap in the mask that is far deeper than its usual misfit."""
+    """Near 0 in a gap in the mask, or a spill of it, that is far deeper than its usual misfit."""
     depth = np.abs(rendered - 0.5)
     along = np.abs(residuals[depth <= max(0.3, depth.min())])
     usual = np.partition(along, len(along) // 2)[len(along) // 2]
-    gaps = np.minimum(residuals, 0) / f32(TUNING.gap_depth * usual + 0.05)
+    gaps = residuals / f32(TUNING.gap_depth * usual + 0.05)
     return 1 / (1 + np.square(np.square(gaps)))
 
 

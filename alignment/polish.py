@@ -43,11 +43,11 @@ class _Tuning:
     stages: tuple[_Stage, ...] = (
         _Stage(14, np.inf, 40, 1.1, 2, 0.1, 0.02),
         _Stage(7, 8.0, 48, 1.0, 3, 0.1, 0.02),
-        _Stage(5, 4.5, 72, 0.9, 5, 0.06, 0.002, 0.04),
-        _Stage(3, 3.0, 256, 0.75, 5, 0.02, 0.002, 0.001),
+        _Stage(5, 4.5, 72, 0.9, 5, 0.06, 0.002, 0.1),
+        _Stage(3, 3.0, 256, 0.75, 5, 0.02, 0.002, 0.0015),
     )
     samples: int = 4
-    outlier: float = 1.5  # standard deviations of a patch's shift
+    outlier: float = 2.5  # standard deviations of a patch's shift
     most_patches: float = 0.06  # their weight however well they fit, since they err together
     longest_step: float = 0.2  # radians, or radii
     thickest: float = 0.05  # of the object's size: the most that a mask is too thick or thin

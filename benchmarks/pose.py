@@ -31,6 +31,8 @@ from pose_scenes import INTRINSICS, cluttered_photos, distance_error, lmo_photos
 
 SEED = 2027
 FEW = ("featuretype", "toy_airplane", "ycb_power_drill")
+UNTUNED = ("milk_truck", "motorcycle", "sailing_ship")
+FAULTS = ("exact", "fat", "thin", "ragged", "spill", "blob", "hidden")
 
 
 def model_of(name):
@@ -74,6 +76,25 @@ def objects(args):
             angles(polished),
             f"{100 * np.median(distances):.2f} %",
         )
+
+
+def masks(args):
+    """A pose is confidently wrong if it is over 15 degrees off at a confidence over 0.5."""
+    print_header("Mask", "Cases", "`--model`", "Distance error", "Confidently wrong")
+    cases = []
+    for model in map(model_of, UNTUNED):
+        estimator = Estimator(build_eigenspace(rendered(model)), model)
+        cases += [(estimator, each) for each in cluttered_photos(model, args.polished // 15, SEED)]
+    for fault in FAULTS:
+        rows = []
+        for index, (estimator, photo) in enumerate(cases):
+            image, mask, pose = spoilt(photo, fault, SEED + index)
+            found = estimator.estimate(image, INTRINSICS, mask=mask)
+            degrees = angle_between_deg(found.rotation, pose[:3, :3])
+            rows.append((degrees, distance_error(found, pose), found.confidence))
+        degrees, distances, confidences = np.transpose(rows)
+        wrong = np.count_nonzero((degrees > 15) & (confidences > 0.5))
+        print_row(fault, len(rows), angles(degrees), f"{100 * np.median(distances):.2f} %", wrong)
 
 
 def dimensions(_):
@@ -127,7 +148,7 @@ def lmo(args):
         estimators = Estimator(space), Estimator(space, model)
         symmetries = find_symmetries(model, colors=False)
         cases += [(estimators, lens, symmetries, each) for each in photos[: args.polished // 3]]
-    for fault in ("exact", "fat", "thin", "blob", "hidden"):
+    for fault in FAULTS:
         errors = np.empty((2, 2, len(cases)))
         for index, (estimators, lens, symmetries, photo) in enumerate(cases):
             image, mask, pose = spoilt(photo, fault, SEED + index)
@@ -144,15 +165,15 @@ def lmo(args):
 def speed(_):
     model = model_of("ycb_power_drill")
     space, queries = build_eigenspace(rendered(model)), rendered(model, views="random:300")
-    images, masks = (queries.read(name).astype(np.float32) for name in ("images", "mask"))
+    images, covers = (queries.read(name).astype(np.float32) for name in ("images", "mask"))
     images = images[:, 0]
     estimate(space, images[0], model=model)
     print_header("Work", "Time")
-    batch = min(seconds(estimate, space, images, masks=masks) for _ in range(3)) / len(images)
+    batch = min(seconds(estimate, space, images, masks=covers) for _ in range(3)) / len(images)
     print_row("A 128 x 128 query in a batch of 300", f"{1000 * batch:.2f} ms")
     polishes = [
         seconds(estimate, space, image, masks=mask, model=model)
-        for image, mask in islice(zip(images, masks, strict=True), 20)
+        for image, mask in islice(zip(images, covers, strict=True), 20)
     ]
     print_row("One polish: median, slowest", f"{np.median(polishes):.2f} s, {max(polishes):.2f} s")
     with tempfile.TemporaryDirectory() as scratch:
@@ -164,7 +185,8 @@ def speed(_):
 
 
 def main(argv=()):
-    sections = {each.__name__: each for each in (objects, dimensions, lights, coil, lmo, speed)}
+    every = objects, masks, dimensions, lights, coil, lmo, speed
+    sections = {each.__name__: each for each in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)} (all)")
     parser.add_argument("--objects", nargs="+", help="folder names (all twenty)")

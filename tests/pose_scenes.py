@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, gaussian_filter
 
 from eigenpose.render.direct import DirectEngine
 from eigenpose.render.engine import Shots
@@ -44,8 +44,9 @@ def cluttered_photos(model, count, seed, lens=None):
 
 
 def spoilt(photo, fault, seed=0):
-    """With a mask that is "exact", 2 pixels too "fat" or "thin", has a stray "blob", is a "box", or
-    lacks the fifth of the object that is "hidden" by another part of the picture."""
+    """With a mask that is "exact", 2 pixels too "fat" or "thin", has a stray "blob", is a "box",
+    is "ragged" by 3 % of its size, has a "spill" onto the background, or lacks the fifth of the
+    object that is "hidden" by another part of the picture."""
     image, mask, pose = photo
     (y, x), angle = np.indices(mask.shape), np.random.default_rng(seed).uniform(0, 2 * np.pi)
     along, size = x * np.cos(angle) + y * np.sin(angle), np.sqrt(mask.sum())
@@ -54,14 +55,23 @@ def spoilt(photo, fault, seed=0):
         image = np.where(hidden[..., None], np.roll(image, (200, 280), (0, 1)), image)
         return Photo(image, mask & ~hidden, pose)
     blob = x[mask].mean() + 1j * y[mask].mean() + 1.6 * size * np.exp(1j * angle)
+    tip = (x + 1j * y)[mask][along[mask].argmax()]
     masks = {
         "exact": lambda: mask,
         "fat": lambda: distance_transform_edt(~mask) <= 2,
         "thin": lambda: distance_transform_edt(mask) > 2,
         "blob": lambda: mask | (np.abs(x + 1j * y - blob) < 0.15 * size),
+        "ragged": lambda: _ragged(mask, size, seed),
+        "spill": lambda: mask | (np.abs(x + 1j * y - tip) < 0.2 * size),
         "box": lambda: np.outer(*(_span(mask.any(axis=axis)) for axis in (1, 0))),
     }
     return Photo(image, masks[fault](), pose)
+
+
+def _ragged(mask, size, seed):
+    waves = gaussian_filter(np.random.default_rng(seed).standard_normal(mask.shape), size / 10)
+    depth = distance_transform_edt(mask) - distance_transform_edt(~mask)
+    return depth + 0.03 * size * waves / waves.std() > 0
 
 
 def _span(line):

@@ -68,7 +68,7 @@ def test_a_released_eigenspace_gives_the_poses_that_it_gave(way):
     assert np.allclose([f.confidence for f in found], then[f"{way}_confidences"][kept], atol=0.02)
 
 
-@pytest.mark.parametrize("fault", ["fat", "thin", "blob", "hidden"])
+@pytest.mark.parametrize("fault", ["fat", "thin", "ragged", "spill", "blob", "hidden"])
 def test_the_polish_needs_no_perfect_mask(space, photos, fault):
     given = [spoilt(photo, fault, seed) for seed, photo in enumerate(photos)]
     degrees, distances, found = errors(Estimator(space, BRACKET), given)

@@ -40,6 +40,7 @@ class _Tuning:
     gap_depth: float = 3.0  # in median residuals: a deeper gap or spill does not pull
     hidden_depth: float = 0.035  # of the root of the area: farther from the mask lies an occluder
     hidden_cost: tuple[float, float] = (1.0, 6.0)  # of any occluder, and per share of outline lost
+    spill_cost: float = 6.0  # per root of the share of the mask that lies well outside the render
     thickness_scale: float = 0.15  # window pixels, within which a mask is taken to be exact
     thickness_cost: float = 0.15
     # Blocky parts have wrong poses that fit a mask made much thicker or thinner. So a thickness of
@@ -103,11 +104,13 @@ def compare(
     trust = np.array([_trust(residuals[layer], layer) for layer in (MASK, SHADING)])
     squares, extra = residuals**2, 0.0
     if method.hidden:
-        clear = _clear_of_occluders(window.distances + f32(excess), layers[_COVER], method.blur)
+        distances = window.distances + f32(excess)
+        clear, spilt = _clear_of_faults(distances, mask, layers[_COVER], method.blur)
         in_view = clear.take(pixels)
         kept = float(np.average(in_view, weights=theirs * (1 - theirs) + 1e-9))
         areas[MASK] *= kept + 1e-3
         extra = TUNING.hidden_cost[0] + TUNING.hidden_cost[1] * (1 - kept)
+        extra += TUNING.spill_cost * (spilt / float(theirs.sum())) ** 0.5
         trust[MASK] *= in_view
         counted = (trust * squares).sum(axis=1) / areas
     else:  # a gap or spill counts in the cost, but it may be the mask's fault, so it must not pull
@@ -205,11 +208,16 @@ def _fill_jacobian(
                 jacobian[THICKNESS, i] = half * np.sqrt(across * across + down * down)
 
 
-def _clear_of_occluders(distances: np.ndarray, rendered: np.ndarray, blur: float) -> np.ndarray:
-    """Near 0 where the render lies well outside the mask, and along the mask's outline there."""
+def _clear_of_faults(
+    distances: np.ndarray, mask: np.ndarray, rendered: np.ndarray, blur: float
+) -> tuple[np.ndarray, float]:
+    """Near 0 where the render lies well outside the mask or the mask outside the render, and along
+    the other's outline there; and the area of that part of the mask."""
     depth = max(1.5, TUNING.hidden_depth * float(rendered.sum()) ** 0.5)
     covered = rendered * (distances - f32(depth - 0.5)).clip(0, 1)
-    return 1 / (1 + np.square(np.square(blurred(covered, round(depth / 2 + blur, 1)) / f32(0.02))))
+    spilt = mask * (1 - 10 * blurred(rendered, round(depth, 1))).clip(0, 1)
+    faults = blurred(covered + spilt, round(depth / 2 + blur, 1)) / f32(0.02)
+    return 1 / (1 + np.square(np.square(faults))), float(spilt.sum())
 
 
 def _outside_gaps(residuals: np.ndarray, rendered: np.ndarray) -> np.ndarray:

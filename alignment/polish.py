@@ -54,8 +54,7 @@ class _Tuning:
     exact_pixels: float = 1.0  # a mask that seems less thick or thin than this is exact
     exact_pull: float = 0.5
     same_pose_deg: float = 10.0
-    retried: int = 2  # poses of a partly hidden object that are also tried tilted, by so much:
-    tilt_deg: float = 7.0
+    tilt_deg: float = 7.0  # the best pose of a partly hidden object is retried on a grid this fine
     margin: float = 1 / 12  # of the object's size, round it
 
 
@@ -104,7 +103,7 @@ class Polisher:
             stage = tuned if has_edges else tuned._replace(patches=0.0)
             guesses = _distinct(guesses)[: stage.poses]
             if hidden and number == 2:
-                guesses += [each for guess in guesses[: TUNING.retried] for each in _tilted(guess)]
+                guesses += _tilted(guesses[0])
             window, kept = self._window(whole, guesses[0], stage.side), []
             for guess in guesses:
                 if guess.cost > guesses[0].cost + stage.margin:
@@ -189,7 +188,9 @@ def _with_patches(
 
 def _tilted(guess: Guess) -> list[Guess]:
     """Part of an outline can fit a pose that is too far off for the shading to draw it in."""
-    turns = np.radians(TUNING.tilt_deg) * np.array([[1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]])
+    turns = np.radians(TUNING.tilt_deg) * np.array(
+        [(x, y, 0) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
+    )
     rotations = Rigid.from_rotvec_rad(turns).rotation @ guess.pose.rotation
     return [guess._replace(pose=pose) for pose in Rigid(rotations, guess.pose.translation)]
 

@@ -1,9 +1,9 @@
-"""`export` in every format, beside a script that writes only the pictures, with OpenCV.
+"""`export` in every format, beside a script that writes the `png` format's pictures, with OpenCV.
 
 python benchmarks/exports.py [--only INPUT...]
 
-The peer reads the dataset with Zarr and writes its images on as many threads. It writes no masks,
-depth or labels, so every format of ours does more.
+The peer reads the dataset with Zarr, and writes its images and masks on as many threads. It writes
+no poses and no checksums.
 """
 
 import argparse
@@ -30,16 +30,20 @@ FORMATS = "png", "coco", "yolo", "nerf", "bop"
 PEER = """
 import os, sys, cv2, numpy, zarr
 from concurrent.futures import ThreadPoolExecutor
-images = zarr.open_array(sys.argv[1] + "/images")
+group = zarr.open_group(sys.argv[1], mode="r")
+images, masks = group["images"], group["mask" if "mask" in group else "instances"]
 os.mkdir(sys.argv[2])
 x = numpy.nan_to_num(numpy.arange(2**16, dtype="u2").view("f2")).astype("f4").clip(0, 1)
-table = numpy.rint(255 * numpy.where(x < 0.0031308, 12.92 * x, 1.055 * x ** (1 / 2.4) - 0.055))
-table, step = table.astype("u1"), images.chunks[0]
+srgb = numpy.where(x < 0.0031308, 12.92 * x, 1.055 * x ** (1 / 2.4) - 0.055)
+srgb, cover, step = *numpy.rint(255 * numpy.array([srgb, x])).astype("u1"), images.chunks[0]
 def write(first):
-    for i, image in enumerate(images[first : first + step], first):
-        image = image if image.dtype == "u1" else table.take(image[0].view("u2"))
+    some = slice(first, first + step)
+    for i, (image, mask) in enumerate(zip(images[some], masks[some]), first):
+        if image.dtype == "f2":
+            image, mask = srgb.take(image[0].view("u2")), cover.take(mask.view("u2"))
         image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
         cv2.imwrite(f"{sys.argv[2]}/{i:06}.png", image)
+        cv2.imwrite(f"{sys.argv[2]}/{i:06}-mask.png", mask)
 with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
     list(pool.map(write, range(0, images.shape[0], step)))
 """

@@ -110,7 +110,8 @@ class _Writer:
         steps = np.where(steps <= _MOST_STEPS, steps, 0).astype(np.uint16)
         pictures, truths, infos, has_depth = {"depth/{}": encode_png(steps)}, [], [], steps > 0
         centers = np.reshape([self.centers[i] for i in labels.object_id.tolist()], (-1, 3))
-        poses = (labels.camera_from_object @ Rigid.from_translation(centers)).scaled(self.mm)
+        poses = labels.camera_from_object
+        middles = self.mm * (poses @ centers)  # where the models in the export have their origins
         for i, full in enumerate(frame.full_masks):
             n_visible, n_full = int(labels.pixels_visible[i]), int(labels.pixels_full[i])
             pictures[f"mask/{{}}_{i:06}"] = png = _mask_png(full)
@@ -118,7 +119,8 @@ class _Writer:
             pictures[f"mask_visib/{{}}_{i:06}"] = (
                 png if unhidden else _mask_png(frame.visible_masks[i])
             )
-            truths.append(_pose(poses[i], "m2c") | {"obj_id": int(labels.object_id[i])})
+            pose = _pose(poses.rotation[i], middles[i], "m2c")
+            truths.append(pose | {"obj_id": int(labels.object_id[i])})
             infos.append(
                 {
                     "bbox_obj": _toolkit_box(labels.box_full[i]) if n_visible else [-1] * 4,
@@ -131,12 +133,13 @@ class _Writer:
             )
         camera = {"cam_K": self.lens.K.ravel().tolist(), "depth_scale": self.depth_scale}
         if isinstance(self.source, Scenes):
-            camera |= _pose(labels.camera_from_world.scaled(self.mm), "w2c")
+            world = labels.camera_from_world
+            camera |= _pose(world.rotation, self.mm * world.translation, "w2c")
         return pictures, (camera, truths, infos)
 
 
-def _pose(pose: Rigid, frames: str) -> dict[str, Any]:
+def _pose(rotation: np.ndarray, translation: np.ndarray, frames: str) -> dict[str, Any]:
     return {
-        f"cam_R_{frames}": pose.rotation.ravel().tolist(),
-        f"cam_t_{frames}": pose.translation.tolist(),
+        f"cam_R_{frames}": rotation.ravel().tolist(),
+        f"cam_t_{frames}": translation.tolist(),
     }

@@ -1,7 +1,6 @@
 """COCO's layout: images, and one JSON file of visible boxes and run-length masks."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -48,8 +47,11 @@ def write(source: Source, draft: Draft) -> None:
     def pieces() -> Iterator[bytes]:
         yield as_json(heading)[:-1] + b', "annotations": ['
         # Ids start at 1, since COCO's evaluation takes a match with 0 for no match.
-        for i, each in enumerate(chain.from_iterable(draft.each(source.tasks, write_task)), 1):
-            yield b",\n"[i == 1 :] + as_json({"id": i, **each})
+        first = 1
+        for some in draft.each(source.tasks, write_task):
+            numbered = enumerate(some, first)
+            yield b"".join(b",\n"[i == 1 :] + as_json({"id": i, **each}) for i, each in numbered)
+            first += len(some)
         yield b"]}\n"
 
     draft.write("annotations.json", pieces())

@@ -7,6 +7,7 @@ leaves its draft behind, and the same job goes on from it.
 import json
 import os
 import re
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -30,7 +31,7 @@ Task = TypeVar("Task")
 MANIFEST = "eigenpose-export.json"
 _FORMAT = "eigenpose-export"
 _DRAFT, _JOURNAL = "eigenpose", "journal.jsonl"
-_BUFFER_BYTES = 2**13  # given, so that Python need not ask whether each file is a terminal
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | (os.O_BINARY if sys.platform == "win32" else 0)
 _FIRST_RELEASE_DRAFT = re.compile(r"\.eigenpose-unfinished-[0-9a-f]{8}")
 
 
@@ -80,11 +81,15 @@ class Files:
         return f"{self.root}{os.sep}{name}"
 
     def write(self, name: str, data: bytes | Iterable[bytes]) -> None:
-        checksum = 0
-        with open(self._place(name), "wb", _BUFFER_BYTES) as file:  # noqa: PTH123
+        """With the fewest system calls, at each of which the threads hand over Python's lock."""
+        checksum, file = 0, os.open(self._place(name), _NEW_FILE, 0o666)
+        try:
             for piece in [data] if isinstance(data, bytes) else data:
-                file.write(piece)
                 checksum = zlib.crc32(piece, checksum)
+                while piece:
+                    piece = piece[os.write(file, piece) :]
+        finally:
+            os.close(file)
         self.checksums[name] = checksum
 
     def write_json(self, name: str, value: Any) -> None:

@@ -12,6 +12,7 @@ from ...core import EigenposeError, Lens, Rigid, linear_from_srgb, srgb_from_lin
 from ...core.masks import box_of
 from ...scenes import Model, Scene
 from ..dataset import Dataset
+from ..dataset.contents import chunk_slices
 from ..generating.labels import Labels
 from .backgrounds import Backgrounds
 from .source import Frame, PosedFrame
@@ -30,8 +31,20 @@ def _bytes_from_half() -> tuple[np.ndarray, np.ndarray]:
     return srgb_from_linear(values), np.ceil(np.clip(values, 0, 1) * 255 - 0.5).astype(np.uint8)
 
 
-def _bits(values: np.ndarray) -> np.ndarray:
-    return values.astype(np.float16, copy=False).view(np.uint16)
+def _looked_up(table: np.ndarray, values: np.ndarray) -> np.ndarray:
+    bits, found = values.astype(np.float16, copy=False).view(np.uint16), np.empty(values.size, "u1")
+    for some in chunk_slices(values.size, _PIXELS_AT_ONCE):  # NumPy first widens the indices
+        table.take(bits.reshape(-1)[some], out=found[some], mode="wrap")
+    return found.reshape(values.shape)
+
+
+def _boxes(masks: np.ndarray) -> np.ndarray:
+    """`box_of` each of many small masks (n, y, x), at a fraction of its cost."""
+    lines = masks.any(axis=1), masks.any(axis=2)
+    starts = [each.argmax(axis=1) for each in lines]
+    ends = [each.shape[1] - each[:, ::-1].argmax(axis=1) for each in lines]
+    boxes = np.column_stack([*starts, *np.subtract(ends, starts)])
+    return np.where(lines[0].any(axis=1, keepdims=True), boxes, -1)
 
 
 class View(NamedTuple):
@@ -109,11 +122,11 @@ class Views:
         return float((self.poses @ self.model().center)[:, 2].max() + self.model().radius)
 
     def frames(self, task: slice) -> Iterator[Frame]:
-        for view in self.views(task):
-            mask = view.mask >= 128
-            ids, boxes = np.array([_OBJECT_ID]), np.array([box_of(mask)])
+        views, ids = list(self.views(task)), np.array([_OBJECT_ID])
+        masks = np.array([view.mask for view in views]) >= 128
+        for view, mask, box in zip(views, masks, _boxes(masks), strict=True):
             for index, image in enumerate(view.images, view.number * len(view.images)):
-                yield Frame(index, image, mask, ids, boxes)
+                yield Frame(index, image, mask, ids, box[None])
 
     def posed_frames(self, task: slice) -> Iterator[PosedFrame]:
         """Masks are where the model has depth, so they too are taken at pixel centres."""
@@ -171,22 +184,29 @@ class Views:
         """With `straight_alpha`, edge pixels are not dimmed by their coverage, as PNG defines."""
         srgb, coverage = _bytes_from_half()
         images, masks = self.dataset.read("images", views), self.dataset.read("mask", views)
-        for number, (linear, share) in enumerate(zip(images, masks, strict=True), views.start):
-            view = View(number, srgb.take(_bits(linear)), coverage.take(_bits(share)))
-            if straight_alpha or self.backgrounds:
-                self._blend(view, linear, share)
+        levels, covers = _looked_up(srgb, images), _looked_up(coverage, masks)
+        if straight_alpha:
+            view, y, x = edge = _outline(covers)
+            covered = masks[edge].astype(np.float32).reshape(-1, *[1] * (images.ndim - 3))
+            levels[view, :, y, x] = srgb_from_linear(images[view, :, y, x] / covered)
+        for i, number in enumerate(range(views.start, views.start + len(images))):
+            view = View(number, levels[i], covers[i])
+            if self.backgrounds:
+                _put_behind(self.backgrounds, view, images[i], masks[i])
             yield view
 
-    def _blend(self, view: View, linear: np.ndarray, share: np.ndarray) -> None:
-        """Only the outline mixes object and background, and it mixes them as light, not sRGB."""
-        edge = np.divmod(np.flatnonzero((view.mask > 0) & (view.mask < 255)), share.shape[1])
-        channels = (..., *[None] * self.dataset.color)
-        covered = share[edge].astype(np.float32)[channels]
-        for light, image in enumerate(view.images):
-            if self.backgrounds:
-                behind = self.backgrounds.crop(view.number * len(linear) + light)
-                np.copyto(image, behind, where=(view.mask == 0)[channels])
-                mixed = linear[light][edge] + (1 - covered) * linear_from_srgb(behind[edge])
-            else:
-                mixed = linear[light][edge] / covered
-            image[edge] = srgb_from_linear(mixed)
+
+def _outline(covers: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The indices of the pixels that are partly covered."""
+    return np.unravel_index(np.flatnonzero((covers > 0) & (covers < 255)), covers.shape)
+
+
+def _put_behind(pictures: Backgrounds, view: View, linear: np.ndarray, share: np.ndarray) -> None:
+    """Only the outline mixes object and background, and it mixes them as light, not sRGB."""
+    edge, channels = _outline(view.mask), (..., *[None] * (linear.ndim - 3))
+    uncovered = 1 - share[edge].astype(np.float32)[channels]
+    for light, image in enumerate(view.images):
+        behind = pictures.crop(view.number * len(linear) + light)
+        np.copyto(image, behind, where=(view.mask == 0)[channels])
+        mixed = linear[light][edge] + uncovered * linear_from_srgb(behind[edge])
+        image[edge] = srgb_from_linear(mixed)

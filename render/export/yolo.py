@@ -2,6 +2,7 @@
 
 import textwrap
 import warnings
+from operator import truediv
 
 import numpy as np
 
@@ -16,7 +17,7 @@ _HELD_OUT_SHARE = 0.1
 def write(source: Source, draft: Draft) -> None:
     import yaml
 
-    held_out, size = _held_out(source), np.tile(source.shape[::-1], 2)
+    held_out, size = _held_out(source), source.shape[::-1] * 2
     indices = {object_id: index for index, object_id in enumerate(source.classes)}
 
     def write_task(task: slice, files: Files) -> None:
@@ -25,7 +26,7 @@ def write(source: Source, draft: Draft) -> None:
             files.write(f"images/{name}.png", encode_png(as_rgb(frame.image)))
             lines = []
             for _, object_id, (x, y, width, height) in frame.seen():
-                box = np.array([x + width / 2, y + height / 2, width, height]) / size
+                box = map(truediv, (x + width / 2, y + height / 2, width, height), size)
                 lines.append("{} {:.7f} {:.7f} {:.7f} {:.7f}\n".format(indices[object_id], *box))
             files.write(f"labels/{name}.txt", "".join(lines).encode())
 

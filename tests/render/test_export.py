@@ -239,7 +239,7 @@ def test_distortion_is_kept_or_refused_by_name(tmp_path):
 
 def test_nerf_warns_of_a_camera_that_an_angle_cannot_express(tmp_path):
     with pytest.warns(EigenposeWarning, match="off-centre"):
-        export_dataset(rendered(intrinsics="90,90,30,30"), tmp_path, "nerf")
+        export_dataset(rendered(cropped=True, intrinsics="90,90,30,30"), tmp_path, "nerf")
 
 
 @pytest.mark.parametrize("format", ["bop", "nerf"])

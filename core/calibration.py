@@ -13,10 +13,11 @@ from .errors import EigenposeError
 from .image_files import UPRIGHT, upright_axes
 from .lens import Lens
 
-# Shares of the frame's width and height. YCB-Video's second camera is 8.4 % off along one axis,
-# and intrinsics for 16:9 on a frame of 4:3 are 12.5 % off. Those for another resolution are off
-# the same way along both axes, as a real camera's seldom are by much.
-_MOST_OFF_CENTRE, _MOST_OFF_BOTH_WAYS = 0.11, 0.06
+# The most that a principal point may be off centre, as shares of the frame: along either axis, and
+# the same way along both, as for another resolution. YCB-Video's second camera is 8.4 % off along
+# one, and intrinsics for 16:9 on a frame of 4:3 are 12.5 % off. A render is true to any intrinsics,
+# so only a gross slip is refused there.
+_OFF_CENTRE_IN_PHOTOGRAPH, _OFF_CENTRE_IN_RENDER = (0.11, 0.06), (0.15, 0.15)
 _MOST_SKEW = 2e-3  # of the focal length: half a pixel at the edge of a VGA frame
 
 
@@ -35,13 +36,16 @@ class Calibration:
         return (self.given.width, self.given.height) if self.sized else None
 
     def lens(
-        self, width: int, height: int, image: str = "the image", orientation: int = UPRIGHT
+        self, width: int, height: int, image: str = "the image", orientation: int | None = None
     ) -> Lens:
-        """The lens of an upright image, whose file had that EXIF `orientation`.
+        """The lens of an upright photograph, whose file had that EXIF `orientation`; or, with
+        none, of an image that is yet to be rendered.
 
         A calibration describes the upright image. One that names a size is rescaled to an image
         of the same shape, and is turned with the image if it has the shape that the file stores.
         """
+        limits = _OFF_CENTRE_IN_RENDER if orientation is None else _OFF_CENTRE_IN_PHOTOGRAPH
+        orientation = orientation or UPRIGHT
         sideways = upright_axes(orientation)[0, 0] == 0
         if self.sized:
             for lens in [self.given, *([_turned(self.given, orientation)] if sideways else [])]:
@@ -56,9 +60,9 @@ class Calibration:
                 "image was cropped, give its own --intrinsics with --cropped."
             )
         lens = replace(self.given, width=width, height=height)
-        if self.cropped or _centred(lens):
+        if self.cropped or _centred(lens, *limits):
             return lens
-        if sideways and _centred(stored := replace(lens, width=height, height=width)):
+        if sideways and _centred(stored := replace(lens, width=height, height=width), *limits):
             up = _turned(stored, orientation)
             cause = (
                 "They seem to be for the image as it is stored, but must be for it as its EXIF tag "
@@ -92,9 +96,12 @@ def load_calibration(camera: CameraSource, cropped: bool = False) -> Calibration
     return Calibration(Lens.from_K(1, 1, parse_intrinsics(camera)), False, cropped)
 
 
-def lens_for(camera: CameraSource, width: int, height: int, cropped: bool = False) -> Lens:
-    """The checked lens of an image of that size."""
-    return load_calibration(camera, cropped).lens(width, height)
+def lens_for(
+    camera: CameraSource, width: int, height: int, cropped: bool = False, photograph: bool = False
+) -> Lens:
+    """The checked lens of a render of that size or, checked more strictly, of a `photograph`."""
+    orientation = UPRIGHT if photograph else None
+    return load_calibration(camera, cropped).lens(width, height, orientation=orientation)
 
 
 def parse_intrinsics(given: Any) -> np.ndarray:
@@ -131,10 +138,11 @@ def _checked(K: np.ndarray, name: str) -> np.ndarray:
     return K
 
 
-def _centred(lens: Lens) -> bool:
-    off = np.array([lens.cx + 0.5, lens.cy + 0.5]) / (lens.width, lens.height) - 0.5
-    rescaled = off.min() > _MOST_OFF_BOTH_WAYS or off.max() < -_MOST_OFF_BOTH_WAYS
-    return bool(np.abs(off).max() <= _MOST_OFF_CENTRE) and not rescaled
+def _centred(lens: Lens, either: float, both: float) -> bool:
+    size = np.array([lens.width, lens.height])
+    off = np.array([lens.cx, lens.cy]) - (size - 1) / 2
+    off = np.sign(off) * np.maximum(np.abs(off) - 0.5, 0) / size  # half the size counts as centred
+    return bool(np.abs(off).max() <= either and off.min() <= both and off.max() >= -both)
 
 
 def _turned(lens: Lens, orientation: int) -> Lens:

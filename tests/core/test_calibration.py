@@ -116,7 +116,7 @@ def test_bare_intrinsics_must_suit_the_image_unless_it_is_cropped():
 )
 def test_intrinsics_for_a_nearby_resolution_are_refused(size):
     with pytest.raises(EigenposeError, match="another resolution"):
-        lens_for((572.4, 573.6, 325.3, 242.0), *size)
+        load_capture(np.zeros(size[::-1], np.uint8), (572.4, 573.6, 325.3, 242.0))
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,11 @@ def test_intrinsics_for_a_nearby_resolution_are_refused(size):
     ],
 )
 def test_real_cameras_intrinsics_pass(intrinsics, size):
-    assert lens_for(intrinsics, *size) == Lens(*size, *intrinsics)
+    assert load_capture(np.zeros(size[::-1], np.uint8), intrinsics).lens == Lens(*size, *intrinsics)
+
+
+def test_a_render_may_have_its_principal_point_farther_off_than_a_photograph():
+    assert lens_for((330, 190, 40, 30), 64, 48).cx == 40
 
 
 @pytest.mark.parametrize(("orientation", "axes"), [(6, (-1, 1)), (8, (1, -1))])

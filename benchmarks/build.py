@@ -3,15 +3,18 @@
 python benchmarks/build.py [--objects N] [--only NAME...] [--dense]
 
 In process, each side starts from a float32 array (`build_eigenspace` from a dataset in memory),
-centres it, and ends with 50
-eigenimages and the images' coordinates. A peer counts only within 0.05 points of exact.
+centres it, and ends with 50 eigenimages and the images' coordinates. The fastest of the general
+peers counts only within 0.05 points of exact.
 """
 
 import argparse
+import os
 import sys
 import tempfile
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from common import (
@@ -27,6 +30,7 @@ from common import (
 from scipy.linalg import eigh
 from scipy.sparse.linalg import svds
 from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_limits
 
 from eigenpose.decomposition import HarmonicPCA, build_eigenspace, decompose
 from eigenpose.render import render_dataset
@@ -173,18 +177,29 @@ def against_sklearn(objects):
     print_row("geometric mean", *[""] * 4, first, "", second, "", "", third)
 
 
+@contextmanager
+def one_thread():
+    with threadpool_limits(1), patch.dict(os.environ, NUMBA_NUM_THREADS="1"):
+        yield
+
+
 def against_steerable_pca(objects):
-    print_header(
-        *("so3:5", "steerable PCA s", "gap", "randomized PCA s", "HarmonicPCA s", "gap"),
-        *("ratio to steerable", "ratio to randomized"),
-    )
-    steerable, ratios = SteerablePCA(128, parse_grid("so3:5").n_rolls), []
+    columns = "steerable PCA s", "gap", "HarmonicPCA s", "gap", "ratio"
+    print_header("so3:5", *columns, *(f"one thread: {title}" for title in columns))
+    n_rolls, ratios = parse_grid("so3:5").n_rolls, []
+    peers = {nullcontext: SteerablePCA(128, n_rolls)}
+    with one_thread():  # its NUFFT plans keep the threads that they were made with
+        peers[one_thread] = SteerablePCA(128, n_rolls)
     for name, work in workloads(objects, "so3:5"):
-        (peer, peer_gap), (randomized, _) = work.run(steerable, 3), work.run(with_sklearn, 1)
-        ours, gap = work.run(with_harmonic_pca, 3)
-        ratios.append((peer / ours, randomized / ours))
-        print_row(name, peer, peer_gap, randomized, ours, gap, *ratios[-1])
-    print_row("geometric mean", *[""] * 5, *map(geometric_mean, zip(*ratios, strict=True)))
+        row = []
+        for threads, steerable in peers.items():
+            with threads():
+                peer, ours = work.run(steerable, 2), work.run(with_harmonic_pca, 2)
+            row += [*peer, *ours, peer[0] / ours[0]]
+        ratios.append(row[4::5])
+        print_row(name, *row)
+    first, second = map(geometric_mean, zip(*ratios, strict=True))
+    print_row("geometric mean", *[""] * 4, first, *[""] * 4, second)
 
 
 def large_images(model):

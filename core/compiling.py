@@ -80,12 +80,12 @@ class _Loop(CPUDispatcher):
     def compile(self, sig: Any) -> Any:
         """With no garbage collection, which would walk Numba's objects again and again."""
         with global_compiler_lock:
-            collecting, misses = gc.isenabled(), self._cache_misses.total()
+            collecting, misses = gc.isenabled(), self.stats.cache_misses.total()
             gc.disable()
             try:
                 return super().compile(sig)
             finally:
-                if schedules and self._cache_misses.total() > misses:
+                if schedules and self.stats.cache_misses.total() > misses:
                     gc.freeze()  # a command soon ends, so the compiler's garbage can stay
                 if collecting:
                     gc.enable()

@@ -20,7 +20,7 @@ def encode_png(pixels: np.ndarray) -> bytes:
     if pixels.dtype not in (np.uint8, np.uint16):
         raise TypeError(f"A PNG holds uint8 or uint16, not {pixels.dtype}.")
     height, width, channels = (*pixels.shape, 1)[:3]
-    stored = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">"))
+    stored = np.ascontiguousarray(pixels, f">u{pixels.itemsize}")
     rows, step = stored.reshape(height, -1).view(np.uint8), channels * pixels.itemsize
     lines = np.empty((height, 1 + width * step), np.uint8)
     lines[:, 0], lines[:, 1 : 1 + step] = _SUB, rows[:, :step]

@@ -8,12 +8,13 @@ from .rules import StoppingRule
 
 _MOST_VALUES = 2**25  # held in double precision
 _LEAST_SHARE = 1 / 3  # of the possible eigenimages
+_FEW_PIXELS = 100
 
 
 def is_dense(matrix: ImageMatrix, rule: StoppingRule) -> bool:
     sides = matrix.n_images, matrix.n_pixels
     small = matrix.held and sides[0] * sides[1] <= _MOST_VALUES
-    return small and (rule.k or 0) >= _LEAST_SHARE * min(sides)
+    return small and (sides[1] <= _FEW_PIXELS or (rule.k or 0) >= _LEAST_SHARE * min(sides))
 
 
 def dense_vectors(matrix: ImageMatrix, rule: StoppingRule) -> Ritz:

@@ -62,4 +62,5 @@ def _choices_of_parts(parts: MaskParts) -> list[np.ndarray]:
     for kept in [np.ones(len(parts), bool), *singly, *~singly]:
         if shares @ kept > _SMALLEST and all(shares @ (kept ^ each) > _SLIGHT for each in choices):
             choices.append(kept)
-    return list(map(parts.only, choices))
+    large = [kept for kept in choices if parts.areas @ kept >= _FEWEST_PIXELS]
+    return list(map(parts.only, large)) or [parts.mask]

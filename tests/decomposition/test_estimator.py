@@ -118,6 +118,13 @@ def test_a_blob_a_floor_or_thickness_costs_nothing_without_a_model_and_a_box_is_
         assert "is a box" in found.error if isinstance(found, Failure) else found.confidence < 0.3
 
 
+def test_a_mask_of_scattered_specks_is_no_match(space, photos):
+    specks = np.zeros_like(photos[0].mask)
+    specks[::37, ::41] = True
+    for model in (None, BRACKET):
+        assert Estimator(space, model).estimate(photos[0].image, mask=specks).confidence < 0.1
+
+
 def test_another_objects_bare_silhouette_is_no_match(space):
     mask = next(cluttered_photos(load_model("sample:mug"), 1, seed=0)).mask
     assert Estimator(space, BRACKET).estimate(np.uint8(255) * mask, INTRINSICS).confidence < 0.3

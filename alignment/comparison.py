@@ -70,7 +70,7 @@ class Comparison(NamedTuple):
 
 class Method(NamedTuple):
     blur: float
-    hidden: bool  # whether the outline is left out, at a cost, where the mask lacks much
+    hidden: bool  # whether the outline is left out, at a cost, where the mask lacks or adds much
     pull: float  # how strongly the mask's thickness is drawn to zero
 
 

@@ -91,8 +91,8 @@ class Polisher:
         """The few best `guesses`, moved to fit, the best first. Give the likeliest first.
 
         The capture's mask may be too thick, thin or ragged and, with `hidden`, may lack much of
-        the object. If the capture has no lens, each guess's own stays aimed at the object. A pose
-        that loses sight of the object is dropped.
+        the object or spill onto its surroundings. If the capture has no lens, each guess's own
+        stays aimed at the object. A pose that loses sight of the object is dropped.
         """
         if capture.box is None or not guesses:
             return []
@@ -188,10 +188,10 @@ def _with_patches(
 
 def _tilted(guess: Guess) -> list[Guess]:
     """Part of an outline can fit a pose that is too far off for the shading to draw it in."""
-    turns = np.radians(TUNING.tilt_deg) * np.array(
-        [(x, y, 0) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
+    axes = np.array([(x, y, 0) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
+    rotations = (
+        Rigid.from_rotvec_rad(np.radians(TUNING.tilt_deg) * axes).rotation @ guess.pose.rotation
     )
-    rotations = Rigid.from_rotvec_rad(turns).rotation @ guess.pose.rotation
     return [guess._replace(pose=pose) for pose in Rigid(rotations, guess.pose.translation)]
 
 

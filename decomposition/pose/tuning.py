@@ -48,7 +48,8 @@ class Confidence:
 
 @dataclass(frozen=True)
 class Occlusion:
-    """Fitted on renders over clutter of the mustard bottle, and on LM-O's first 20 frames."""
+    """Fitted on renders over clutter of the drill, mustard, airplane and featuretype, and on LM-O's
+    first 20 frames."""
 
     # A polish that ends above this may have missed a hidden object. Wrong poses of blocky parts
     # reach -19, and nine in ten right poses of whole ones end below this.

@@ -35,26 +35,8 @@ LEAST_VISIBLE = 0.1  # BOP's rule for a target; a box on a more hidden object is
 LEAST_LEARNT = 0.3  # of an instance in view, or the network learns to box any patch of its colour
 DISTANCES = (0.7, 1.25)  # metres, as in the first 20 frames
 N_LIGHTS = 6  # for each object's grid of views, each at another distance
-SCENES = {  # the options of `generate`, chosen on the first 20 frames
-    "cluttered": {
-        "objects": "4:8",
-        "distractors": "10:20",
-        "distractor_size": "0.4:1.5",
-        "gap": "0:0.25",
-        "upright": 0.75,
-        "views_per_arrangement": 4,
-        "framing": "0.45:0.85",
-        "roll": "-40:40",
-        "lamp_share": "0.4:0.9",
-        "litter": "20:120",
-        "floor_size": "2:5",
-        "floor_roughness": "0.5:1.5",
-        "blur": "0:0.6",
-    },
-    "defaults": {"distance": "{}:{}m".format(*DISTANCES)},
-}
 GRIDS = {"upright": "hemisphere:5", "random": "random:140"}
-KINDS = [*SCENES, "same-poses", *GRIDS]
+KINDS = ["generated", "mixed", *GRIDS, "same-poses"]  # "mixed" has both grids
 PHOTOGRAPHS = {
     "skimage": "data/astronaut.png data/brick.png data/camera.png data/chelsea.png data/coffee.png "
     "data/coins.png data/grass.png data/gravel.png data/ihc.png data/motorcycle_left.png "
@@ -192,14 +174,20 @@ def main():
     add = parser.add_argument
     add("--images", type=int, default=800)
     add("--steps", type=int, default=4000)
-    add("--seeds", type=int, default=1, help="how many networks to train on each kind of data")
-    add("--data", choices=KINDS, nargs="+", default=KINDS, help="train on only these kinds")
+    add("--seeds", type=int, default=3, help="how many networks to train on each kind of data")
+    add(
+        "--data",
+        choices=KINDS,
+        nargs="+",
+        default=["generated", "mixed", "random"],
+        help="the kinds to train on",
+    )
     add("--set", metavar="KEY=VALUE", action="append", default=[], help="an option of generate")
     add("--tune", action="store_true", help="score only the first 20 frames, to choose by")
     add("--quick", action="store_true", help="only see that it runs")
     args = parser.parse_args()
     if args.quick:
-        args.images, args.steps = 8, 20
+        args.images, args.steps, args.seeds = 8, 20, 2
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     halves = {"first 20": slice(20)} | ({} if args.tune else {"last 20": slice(20, 40)})
@@ -208,25 +196,35 @@ def main():
         work = Path(name)
 
         @cache
-        def scenes(kind):
-            options = {"images": args.images, "size": "320x240", "unit": "mm"} | SCENES[kind]
-            return render.generate_dataset(MODELS, work / f"{kind}.zarr", **options | given)
+        def scenes(seed):
+            options = {"images": args.images, "size": "320x240", "unit": "mm", "seed": seed}
+            return render.generate_dataset(MODELS, work / f"{seed}.zarr", **options | given)
+
+        @cache
+        def grid(kind):
+            views, n_lights = ("random:2", 1) if args.quick else (GRIDS[kind], N_LIGHTS)
+            return grid_cut_outs(views, n_lights, work)
+
+        def examples_of(kind, seed):
+            if kind == "generated":
+                return generated(scenes(seed), work)
+            if kind == "same-poses":
+                return same_pose_cut_outs(scenes(seed), work)
+            return grid(kind) if kind in GRIDS else grid("upright") + grid("random")
 
         print_header("Data", "Images", "Seed", "Frames", "AP50", "AP", *IDS, "Training, CPU s")
         for kind in args.data:
-            if kind in SCENES:
-                examples = generated(scenes(kind), work)
-            elif kind in GRIDS:
-                views, n_lights = ("random:2", 1) if args.quick else (GRIDS[kind], N_LIGHTS)
-                examples = grid_cut_outs(views, n_lights, work)
-            else:
-                examples = same_pose_cut_outs(scenes("cluttered"), work)
+            scores = {half: [] for half in halves}
             for seed in range(args.seeds):
-                start = time.process_time()
+                examples, start = examples_of(kind, seed), time.process_time()
                 network = centre_net.train(examples, len(IDS), args.steps, seed)
                 spent = round(time.process_time() - start)
                 for half, frames in halves.items():
-                    print_row(kind, len(examples), seed, half, *score(network, frames), spent)
+                    scores[half].append(score(network, frames))
+                    print_row(kind, len(examples), seed, half, *scores[half][-1], spent)
+            for half, rows in scores.items() if args.seeds > 1 else ():
+                print_row(kind, "", "mean", half, *np.mean(rows, axis=0), "")
+                print_row(kind, "", "deviation", half, *np.std(rows, axis=0, ddof=1), "")
 
 
 if __name__ == "__main__":

@@ -134,7 +134,7 @@ class Recipe:
     exposure: Range = _range((-0.6, 0.6), -10, 10, "stops; at 0 white paper is about white")
     white_balance: Range = _range((-0.25, 0.25), -4, 4, "stops of red over blue")
     tint: Range = _range((-0.06, 0.12), -4, 4, "stops of green")
-    saturation: Range = _range((0, 0.6), -1, 4, "share added to the colours'; -1 gives grey")
+    saturation: Range = _range((0, 0.6), -1, 4, "added share of a colour's own; -1 gives grey")
     contrast: Range = _range((0, 0.3), -0.9, 4, "added to the tone curve's slope of 1 at mid grey")
     vignette: Range = _range((0, 0.3), 0, 0.99, "share of the light lost in the corners")
     blur: Range = _range((0, 0.7), 0, 20, "standard deviation, in pixels")

@@ -55,7 +55,7 @@ def solve(
         ritz, n_harmonics = harmonic_vectors(spectrum, rule)
         result = _conclude(matrix, ritz, rule, method, "harmonic")
         return replace(result, power=spectrum.power(), n_harmonics=n_harmonics)
-    if method == "svd" and is_wide(matrix.n_images, matrix.n_pixels):
+    if is_wide(matrix, rule, exact=method == "svd"):
         return _conclude(matrix, wide_vectors(matrix, rule), rule, method, "gram")
     if method == "auto" and guess is None and is_dense(matrix, rule):
         return _conclude(matrix, dense_vectors(matrix, rule), rule, method, "gram")

@@ -7,11 +7,13 @@ import pytest
 from scipy.ndimage import gaussian_filter, map_coordinates
 from sklearn.decomposition import PCA
 
+from eigenpose.core import EigenposeWarning
 from eigenpose.decomposition import HarmonicPCA, build_eigenspace, decompose, matrix, sources
 from eigenpose.decomposition.keyviews import charts, layers
 from eigenpose.decomposition.keyviews.appearance import describe
 from eigenpose.decomposition.keyviews.sight import aims, look_at
 from eigenpose.decomposition.normalize import REACH, placements, reframe
+from eigenpose.decomposition.solvers import wide
 from eigenpose.decomposition.sources import ArraySource
 from eigenpose.render import render_dataset
 from eigenpose.scenes import make_scene, parse_grid
@@ -159,3 +161,16 @@ def test_the_transformer_takes_other_types_with_no_whole_copy(dtype, monkeypatch
     assert dtype is np.int64 or peak < 4 * rows.size
     assert ours.components_.dtype == ours.mean_.dtype == np.float64
     np.testing.assert_allclose(ours.transform(rows), theirs.transform(rows), atol=0.05)
+
+
+@pytest.mark.parametrize("method", ["auto", "svd"])
+def test_large_images_that_repeat_give_no_eigenimage_of_rounding(method, monkeypatch):
+    monkeypatch.setattr(wide, "_MOST_ITERATED_VALUES", 2**20)
+    rows = np.tile(np.random.default_rng(0).random((5, 2**18), np.float32), (4, 1))
+    with pytest.warns(EigenposeWarning, match="span no more"):
+        found = decompose(rows, method=method, k=6)
+    centered = rows - rows.mean(axis=0, dtype=float)
+    assert (found.solver, found.k) == ("gram", 4)
+    energies = np.linalg.eigvalsh(centered @ centered.T)[:-5:-1]
+    np.testing.assert_allclose(found.singular_values**2, energies, rtol=1e-5)
+    np.testing.assert_allclose(found.basis @ found.basis.T, np.eye(4), atol=1e-5)

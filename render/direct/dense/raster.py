@@ -53,21 +53,13 @@ def rasterize(
     # A usual cluster must fit into a window of cells, wherever it falls.
     across = 2 * groups.radius * max(view[SCALE_X], view[SCALE_Y] / samples)
     side = int(max(across / (WINDOW - 1), max(width, n_lines / samples) / MOST_CELLS)) + 1
-    lines = (
-        groups.corners,
-        groups.two_sided,
-        view,
-        first_line,
-        samples,
-        *sample_lattice(samples),
-        keys,
-    )
-    slices = np.empty(len(groups.bounds), np.uint8)
+    lattice, slices = sample_lattice(samples), np.empty(len(groups.bounds), np.uint8)
     _slice(groups.outer_bounds, view, slices)
-    for n, numbers in enumerate(np.flatnonzero(slices == n) for n in range(_SLICES)):
+    for n in range(_SLICES):
+        numbers = np.flatnonzero(slices == n)
         cells = side, side * samples, first_line, n > 0, keys, lowest
         count = _choose(groups.bounds, len(groups.corners), numbers, view, *cells, chosen)
-        _draw(chosen[:count], *lines)
+        _draw(chosen[:count], *groups[:2], view, first_line, samples, *lattice, keys)
     return 0, n_lines, 0, width
 
 

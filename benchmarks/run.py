@@ -11,7 +11,15 @@ from pathlib import Path
 from common import DATA
 
 PARTS = [
-    *("generate", "sim_to_real", "render_direct", "render_cycles", "reading"),
+    *(
+        "generate",
+        "sim_to_real",
+        "render_direct",
+        "render_large",
+        "render_cycles",
+        "reading",
+        "exports",
+    ),
     *("detect", "track"),
     *("build", "pose", "eigenspaces"),
     *("load_models", "interfaces", "long_runs"),

@@ -1,9 +1,7 @@
 """Image files: listing a folder of them, decoding one, and encoding PNG."""
 
-import io
 import re
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -200,15 +198,6 @@ def _low_bytes(path: str | Path) -> np.ndarray:
         image.tile = [tile._replace(args=swapped(tile.args)) for tile in image.tile]
         _turn_upright(image)
         return np.asarray(image)[..., :3]
-
-
-def encode_png(pixels: np.ndarray) -> bytes:
-    """A PNG of uint16 grey pixels, or of uint8 grey, RGB or RGBA ones, packed for speed."""
-    from PIL import Image
-
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
-    return file.getvalue()
 
 
 def made_by(software: str, path: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .image_files import encode_png
+from .png import encode_png
 
 _SHOWN_HEIGHT = 96
 

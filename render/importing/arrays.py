@@ -62,7 +62,7 @@ def dataset_from_arrays(
         return load_capture(image, mask=mask, name=f"image {view}")
 
     height, width = stack.shape[1:3]
-    lens = None if camera is None else lens_for(camera, width, height, cropped)
+    lens = None if camera is None else lens_for(camera, width, height, cropped, photograph=True)
     digest = digest_of(map(np.ascontiguousarray, [*stack, *(() if covers is None else covers)]))
     known = {"lens": lens, "grid": grid, "up": up, "whole_frames": whole_frame}
     photos = Photos(name, read, matrices, digest, range(len(stack)), **known)

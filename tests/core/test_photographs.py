@@ -1,11 +1,10 @@
-import io
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from eigenpose.core import load_capture
-from eigenpose.core.image_files import encode_png, natural_key
+from eigenpose.core.image_files import natural_key
 from eigenpose.core.photographs import cut_out, read_photograph
 from eigenpose.render import render_dataset
 from eigenpose.scenes import EigenposeError, make_scene
@@ -125,16 +124,6 @@ def test_real_turntable_photographs_are_taken_and_a_dim_cluttered_room_is_not(da
         assert (mask[bright] > 0).mean() > 0.99 and mask[0, 0] == 0 and 0.2 < mask.mean() < 0.9
     with pytest.raises(EigenposeError, match="no plain dark background"):
         read_photograph(data / "photos/lmo/test/000002/rgb/000003.png")
-
-
-@pytest.mark.parametrize(
-    ("shape", "dtype"), [((5, 7), "u1"), ((5, 7), "u2"), ((5, 7, 3), "u1"), ((1, 1, 4), "u1")]
-)
-def test_pngs_keep_every_bit(shape, dtype):
-    pixels = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
-    encoded = encode_png(pixels)
-    Image.open(io.BytesIO(encoded)).verify()
-    assert np.array_equal(Image.open(io.BytesIO(encoded)), pixels)
 
 
 @pytest.mark.parametrize(

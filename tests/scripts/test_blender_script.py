@@ -116,9 +116,9 @@ def test_shards_from_two_blenders_fill_one_dataset(blender, labelled, tmp_path):
     assert open_dataset(tmp_path / "a.zarr").read("mask").sum(axis=(1, 2)).min() > 10
 
 
-@pytest.mark.parametrize("engine", ["direct", "cycles"])
-def test_a_model_file_renders_as_it_does_outside(blender, tmp_path, engine):
-    options = {"views": "ring:2", "size": "32x24", "samples": 64, "lights": "dir:1,2,3"}
+@pytest.mark.parametrize(("engine", "samples"), [("direct", 64), ("cycles", 64), ("cycles", 4)])
+def test_a_model_file_renders_as_it_does_outside(blender, tmp_path, engine, samples):
+    options = {"views": "ring:2", "size": "32x24", "samples": samples, "lights": "dir:1,2,3"}
     flags = [word for name, value in options.items() for word in (f"--{name}", value)]
     flags += ["--engine", engine, "-o", tmp_path / "a.zarr"]
     ran = blender("--python", SCRIPT, "--", "sample:bracket", *flags)

@@ -1,4 +1,4 @@
-"""The last steps of a pose that is nearly right, against renders of it, and how well it then fits."""
+"""The last steps of a nearly right pose, against renders of it, and how well it then fits."""
 
 from typing import NamedTuple
 
@@ -25,14 +25,16 @@ class Closeup(NamedTuple):
     picture: np.ndarray
     lens: Lens
 
+    @staticmethod
+    def factor(lens: Lens, points: np.ndarray, most: int) -> int:
+        """By how much to shrink the frame, for `points` to span at `most` so many pixels."""
+        return int(np.ptp(_corners(lens, points), axis=0).max() // most) + 1
+
     @classmethod
-    def of(cls, srgb: np.ndarray, lens: Lens, points: np.ndarray, most: int) -> "Closeup":
-        """Round `points` in the camera's frame, with at `most` so many pixels across them."""
-        pixels = lens.pinhole.project(points)
-        first, last = np.clip([pixels.min(axis=0), pixels.max(axis=0)], 0, lens.shape[::-1])
-        size = (last - first).max()
-        factor = int(size // most) + 1
-        margin = 8 * factor + _MARGIN * size
+    def of(cls, srgb: np.ndarray, lens: Lens, points: np.ndarray, factor: int) -> "Closeup":
+        """Round `points` in the camera's frame, and `factor` times smaller."""
+        first, last = _corners(lens, points)
+        margin = 8 * factor + _MARGIN * (last - first).max()
         box = np.concatenate([first - margin, last + margin])
         srgb, lens, _ = crop_frame(srgb, None, lens, box, factor)
         return cls(patch_picture(linear_from_srgb(np.moveaxis(srgb, 2, 0))), lens)
@@ -50,6 +52,19 @@ class Closeup(NamedTuple):
             pose, steps = Rigid.from_matrix(matrix), steps - 1
             if steps <= 0:
                 return pose, patches._replace(shifts=left.reshape(2, -1))
+
+
+def _corners(lens: Lens, points: np.ndarray) -> np.ndarray:
+    pixels = lens.pinhole.project(points)
+    return np.clip([pixels.min(axis=0), pixels.max(axis=0)], 0, lens.shape[::-1])
+
+
+def agreement(patches: Patches) -> float:
+    """The root of the log likelihood ratio that half the patches show the model, and not clutter,
+    whose shifts are a pixel or so. A hidden or blank patch costs little."""
+    shifts, sure, chance = patches.shifts, patches.variances, patches.variances + 1
+    ratios = np.sqrt(chance / sure) * np.exp(-(shifts**2) / 2 * (1 / sure - 1 / chance))
+    return float(np.sqrt(max(np.log((1 + ratios) / 2).sum(), 0)))
 
 
 @fast

@@ -1,4 +1,5 @@
-"""What a photograph asks of a pose: that edges, depths and matched points be where it shows them.
+"""What a photograph asks of a pose: that edges, depths and matched points be where it shows them,
+and that the object rest on the floor that it shows.
 
 Each constraint is a column of `Constraints.jacobian`: how its residual changes with a turn about
 the object's centre (3), a shift across the image (2), and a relative change of distance.
@@ -18,6 +19,7 @@ SAMPLES = 15  # along each search line
 LINES = N_OUTLINE + N_INNER
 _EDGELESS = f32(0.12)  # what a change of colour is worth where no edge is seen
 _NO_MATCH = f32(0.3)  # the evidence that a line must beat to be half trusted
+_REST_TILT, _REST_GAP = f32(0.07), f32(0.15)  # standard deviations, in radians and radii
 
 
 class Constraints(NamedTuple):
@@ -166,3 +168,30 @@ def add_matches(
             c.wanted[i], c.weight[i] = (matches[k, 3 + axis] - pixel[axis]) / spread, matches[k, 5]
             pull = image_pull(frame, point, f32(1 - axis) / spread, f32(axis) / spread)
             set_jacobian(c.jacobian, i, pose, point, pull)
+
+
+@fast
+def add_rest(c: Constraints, floor: np.ndarray, start: int, pose: tuple, weight: float) -> None:
+    """Ask that the object lie on a plane in its nearest stable pose, in four constraints.
+
+    The first row of `floor` is the plane's upward normal and level. The others are each stable
+    pose's up in the unit frame, and the height of that frame's origin.
+    """
+    up, best, nearest = (floor[0, 0], floor[0, 1], floor[0, 2]), f32(-2), 1
+    for rest in range(1, len(floor)):
+        x, y, z = turned(pose, floor[rest, 0], floor[rest, 1], floor[rest, 2])
+        cosine = x * up[0] + y * up[1] + z * up[2]
+        best, nearest = (cosine, rest) if cosine > best else (best, nearest)
+    own = turned(pose, floor[nearest, 0], floor[nearest, 1], floor[nearest, 2])
+    tip = own[0] + pose[9], own[1] + pose[10], own[2] + pose[11]
+    for k in range(3):
+        pull = f32(k == 0) / _REST_TILT, f32(k == 1) / _REST_TILT, f32(k == 2) / _REST_TILT
+        set_jacobian(c.jacobian, start + k, pose, tip, pull)
+        c.jacobian[3:, start + k], c.wanted[start + k] = 0, (up[k] - own[k]) / _REST_TILT
+    pull = up[0] / _REST_GAP, up[1] / _REST_GAP, up[2] / _REST_GAP
+    set_jacobian(c.jacobian, start + 3, pose, (pose[9], pose[10], pose[11]), pull)
+    height = up[0] * pose[9] + up[1] * pose[10] + up[2] * pose[11] - floor[0, 3]
+    c.wanted[start + 3] = gap = (floor[nearest, 3] - height) / _REST_GAP
+    # Far from resting, the object is held or leans on something.
+    squares = (f32(2) - f32(2) * best) / _REST_TILT**2 + gap * gap
+    c.weight[start : start + 4] = weight * (squares < f32(25))

@@ -12,6 +12,7 @@ FX, FY, CX, CY, WIDTH, HEIGHT, START = range(7)  # columns of `Evidence.levels`
 HIDDEN = 255  # the label of pixels that must not be used, such as those outside the frame
 _SMALLEST_SIDE = 24
 _FAINT_EDGE = 0.16  # the gradient, over the root of the brightness, that counts for a half
+_SURROUND = 0.75  # of the mean gradient round an edge, from which it must stand out
 _CHROMA_GAIN = 0.9
 
 
@@ -44,13 +45,11 @@ def gather_evidence(
     heights: np.ndarray | None = None,
     hidden: np.ndarray | None = None,
     n_levels: int = 5,
-    surround: float = 0.75,
 ) -> Evidence:
     """From an image (y, x, 3) of uint8 whose lens has no distortion.
 
     `depth` is in the unit of the model, `heights` are the palette's classes, and `hidden` marks
-    pixels to ignore. All three have the image's shape. An edge must stand out from `surround` times
-    the mean gradient round it: more makes edges thinner, and faint ones weaker.
+    pixels to ignore. All three have the image's shape.
     """
     lenses = [lens]
     while len(lenses) < n_levels and min(lenses[-1].shape) >= 2 * _SMALLEST_SIDE:
@@ -72,7 +71,7 @@ def gather_evidence(
     for level, each in enumerate(lenses):
         srgb = _halved(srgb) if level else srgb
         marks = evidence.image(evidence.marks, level)
-        _mark(srgb, palette.of_bin, f32(surround), marks, evidence.image(evidence.tones, level))
+        _mark(srgb, palette.of_bin, marks, evidence.image(evidence.tones, level))
         first, step = 2**level // 2, 2**level
         thinned = np.s_[first : each.height * step : step, first : each.width * step : step]
         if depth is not None:
@@ -97,9 +96,7 @@ def _halved(srgb: np.ndarray) -> np.ndarray:
 
 
 @fast
-def _mark(
-    srgb: np.ndarray, of_bin: np.ndarray, surround: float, marks: np.ndarray, tones: np.ndarray
-) -> None:
+def _mark(srgb: np.ndarray, of_bin: np.ndarray, marks: np.ndarray, tones: np.ndarray) -> None:
     height, width = marks.shape
     planes = np.empty((3, height * width), np.float32)
     pixels, words, packed = srgb.ravel(), marks.ravel(), tones.ravel().view(np.uint32)
@@ -145,7 +142,7 @@ def _mark(
     _sum_of_seven(slopes, 1, sums)
     _sum_of_seven(sums, width, means)
     for i in range(len(words)):
-        square, usual = slopes[i] * slopes[i], means[i] * surround / f32(49)
+        square, usual = slopes[i] * slopes[i], means[i] * f32(_SURROUND) / f32(49)
         strength = np.int32(f32(255) * square / (square + usual * usual + f32(_FAINT_EDGE**2)))
         turn = np.int32(cos2[i]) & 255 | (np.int32(sin2[i]) & 255) << 8
         words[i] |= np.uint32(strength << 8 | turn << 16)

@@ -22,6 +22,7 @@ class _Tuning(NamedTuple):
     # Renderers mix the two sides of an edge in linear light, and cameras sharpen after encoding it.
     gamma: float = 0.6
     blur: float = 0.55  # pixels, of a usual photograph
+    slope_share: float = 0.8  # of so sharp an edge, that a central difference finds
     # The variance below which a layer hardly counts: even light, cover, the normal's three axes,
     # relief, colour, and light that grows along x and along y.
     faintest: tuple[float, ...] = (0, 1e-4, 3e-3, 3e-3, 3e-3, 1e-2, 1e-3, 2e-2, 2e-2)
@@ -71,12 +72,13 @@ def fit_patches(layers: np.ndarray, picture: np.ndarray) -> Patches:
     cos, sin = directions = np.stack([np.cos(angle), np.sin(angle)])
     precisions = np.maximum((xx + yy) / 2 + np.stack([half, -half]), f32(1e-6))
     shifts = np.stack([cos * along_x + sin * along_y, cos * along_y - sin * along_x]) / precisions
+    shifts *= f32(TUNING.slope_share)
     variances = 1 / (f32(TUNING.independent) * precisions) + f32(TUNING.least_error**2)
     return Patches(np.ascontiguousarray(found[:3]), directions, shifts, variances, *found[8:])
 
 
 def patch_jacobian(patches: Patches, lens: Lens, camera_from_unit: Rigid) -> np.ndarray:
-    """(6, 2 n): how a step, as in `steps.py`, moves the patches in the order of `shifts.ravel()`."""
+    """(6, 2 n): how a step, as in `steps.py`, moves the patches, as in `shifts.ravel()`."""
     x, y, relief = patches.places
     points = lens.unproject(np.column_stack([x, y]), relief + camera_from_unit.translation[2])
     focal = f32(lens.fx), f32(lens.fy)

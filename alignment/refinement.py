@@ -9,7 +9,15 @@ from ..core import Rigid
 from ..core.compiling import f32, fast
 from .aspects import COUNT, SPAN, Aspects, nearest_aspect
 from .colors import chances_from_counts, count_colors
-from .constraints import Constraints, add_depths, add_lines, add_matches, match_lines, read_lines
+from .constraints import (
+    Constraints,
+    add_depths,
+    add_lines,
+    add_matches,
+    add_rest,
+    match_lines,
+    read_lines,
+)
 from .evidence import FX, HIDDEN, Evidence, frame_of, level_for, numbers_of
 from .least_squares import solve_weighted
 from .outlines import N_OUTLINE, N_SURFACE
@@ -38,12 +46,13 @@ class Stage(NamedTuple):
     match_spread: float = 1.0  # pixels
     color_step: float = 0.8  # up to 1: how much the outline must part the object's colours
     gate: float = 0.0  # up to 1: how far an edge is ignored where its colours are an occluder's
+    rest_weight: float = 0.0  # of lying on the floor, in independent measurements
 
 
 # Neighbouring points err together, so an outline counts as this many independent measurements.
 _INDEPENDENT_POINTS = 24.0
 _OUTLIER = 2.5  # standard deviations
-_NO_MATCHES = np.zeros((0, 6), np.float32)
+_NO_MATCHES, _NO_FLOOR = np.zeros((0, 6), np.float32), np.zeros((0, 4), np.float32)
 
 
 def color_tables(chances: np.ndarray) -> np.ndarray:
@@ -64,13 +73,15 @@ def refine(
     table_of_pose: np.ndarray | None = None,
     radius: float = 1.0,
     matches: np.ndarray = _NO_MATCHES,
+    floor: np.ndarray | None = None,
 ) -> Rigid:
     """Refine one pose or a batch, each by itself.
 
     `tables` are from `color_tables`, and say which colours are the object's; each pose takes the
     first unless `table_of_pose` says otherwise. `radius` is the model's, in the unit of the
     evidence's depth. `matches` (n, 6) are points of the unit frame, the pixels that they should
-    land on, and weights, where 1 is as much as one independent measurement.
+    land on, and weights, where 1 is as much as one independent measurement. `floor` is as
+    for `add_rest`.
     """
     matrices = camera_from_unit.as_matrix().reshape(-1, 4, 4)
     _refine_all(
@@ -84,7 +95,8 @@ def refine(
         else table_of_pose.astype(np.int64),
         f32(radius),
         np.require(matches, np.float32, ["C", "W"]),
-        Constraints.with_room(N_SURFACE + 2 * len(matches)),
+        _NO_FLOOR if floor is None else floor.astype(np.float32),
+        Constraints.with_room(N_SURFACE + 2 * len(matches) + 4),
     )
     return Rigid.from_matrix(matrices.reshape(*camera_from_unit.shape, 4, 4))
 
@@ -99,6 +111,7 @@ def _refine_all(
     table_of_pose: np.ndarray,
     radius: float,
     matches: np.ndarray,
+    floor: np.ndarray,
     c: Constraints,
 ) -> None:
     counts, chances = np.empty((2, 256), np.float32), np.zeros((3, 256), np.float32)
@@ -110,7 +123,7 @@ def _refine_all(
         for stage in stages:
             step, outline, inner, learn, reach, last_reach, iterations = stage[:7]
             turn, shift, zoom, inner_weight, depths, depth_spread, depth_weight = stage[7:14]
-            match_spread, color_step, gate = stage[14:]
+            match_spread, color_step, gate, rest_weight = stage[14:]
             view, pose = nearest_aspect(aspects.nearest, matrix), numbers_of(matrix)
             edges, span = aspects.edges[view], aspects.sizes[view, SPAN]
             step = max(step * span * levels[0, FX] / pose[11], f32(_SHORTEST_STEP))
@@ -140,6 +153,9 @@ def _refine_all(
                 n += len(surface)
             add_matches(c, matches, n, pose, whole, match_spread)
             n += 2 * len(matches)
+            if len(floor):
+                add_rest(c, floor, n, pose, rest_weight)
+                n += 4
 
             prior[:3], prior[3:5], prior[5] = turn**-2, (shift * span) ** -2, zoom**-2
             motion[:] = 0

@@ -1,15 +1,18 @@
 """`detect` on real LM-O frames and on path-traced colourless parts, beside OpenCV.
 
-    python benchmarks/detect.py [lmo] [parts] [speed] [--peers] [--images 12]
+    python benchmarks/detect.py [lmo] [parts] [speed] [--peers] [--images 16]
 
-Each LM-O object is scored by a fit that never saw it. The parts were in no fit.
+Each LM-O object is scored by a fit that never saw it. The parts were in no network's fit, and
+nothing was tuned on their images.
 """
 
 import argparse
+import os
 import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import numpy as np
@@ -24,6 +27,7 @@ from detection_cases import (
     lmo_models,
     noisy_depth,
 )
+from PIL import Image
 
 from eigenpose.alignment.networks import read_networks
 from eigenpose.core import Rigid
@@ -46,12 +50,13 @@ def lmo_errors(case, instance, poses):
     return pose_errors(*shape, case.capture.lens, poses, instance.camera_from_object)
 
 
-def lmo_rows(colors, frames=slice(None)):
+def lmo_rows(colors, frames=slice(None), alone=False):
     """For each target: frame, object, visibility, recall, confidence, and whether a right pose is
-    the answer, is among the finished poses, and is among the rough ones."""
+    the answer, is among the finished poses, and is among the rough ones. Models are searched
+    together, or else each `alone`."""
     detector, rows, pools = Detector(lmo_models(colors)), [], {}
     detector.networks = [read_networks(LEFT_OUT / f"{m.name}.json") for m in lmo_models(colors)]
-    explore, settle = finding.Sifter.explore, finding.Sifter.settle
+    explore, settle = finding.explore, finding.Sifter.settle
 
     def noted_settle(sifter, rough, *args):
         pools.setdefault(sifter.target, []).append(rough.poses)
@@ -65,8 +70,12 @@ def lmo_rows(colors, frames=slice(None)):
     for frame, case in list(enumerate(lmo_cases(colors)))[frames]:
         pools.clear()
         counts = np.bincount([each.model for each in case.instances], minlength=len(case.models))
-        with mock.patch.multiple(finding.Sifter, explore=noted_explore, settle=noted_settle):
-            found = {each.object: each for each in detector.detect(case.capture, count=counts)}
+        with (
+            mock.patch.object(finding, "explore", noted_explore),
+            mock.patch.object(finding.Sifter, "settle", noted_settle),
+        ):
+            asked = [each for each in np.diag(counts) if each.any()] if alone else [counts]
+            found = {d.object: d for n in asked for d in detector.detect(case.capture, count=n)}
         for instance in case.instances:
             target = detector.targets[instance.model]
             answer, stages = found[target.model.name], []
@@ -152,6 +161,7 @@ def lmo(args):
         print_lmo(f"{name}, all 40 frames", rows)
         print_lmo(f"{name}, last 20", rows[rows[:, 0] >= FITTED_FRAMES])
     draw_reliability(results)
+    print_lmo("with colours, alone, last 20", lmo_rows(True, slice(FITTED_FRAMES, None), True))
     if args.peers:
         from detection_peers import Linemod
 
@@ -179,7 +189,7 @@ def part_cases(images):
     options = {"objects": 4, "distractors": "3:6", "distance": "0.6:0.95m", "elevation": "30:80"}
     options |= {"gap": "0.05:0.3", "litter": "30:60", "glass": 0, "views_per_arrangement": 2}
     dataset = generate_dataset(
-        models, images=images, seed=500, engine="cycles", samples=16, **options
+        models, images=images, seed=700, engine="cycles", samples=16, **options
     )
     rng = np.random.default_rng(0)
     for case in generated_cases("parts", dataset, models):
@@ -225,8 +235,11 @@ def parts(args, cases=None):
     print_row("with a box", *part_rows(flat, ours, boxed=True))
     print_row("with nothing", *part_rows(flat, ours))
     if args.peers:
-        from detection_peers import Linemod
+        from detection_peers import Linemod, PointPairs
 
+        voters = [PointPairs(model) for model in cases[0].models]
+        row = part_rows(cases, lambda case, n, count, _: voters[n](case.capture, count))
+        print_row("Point pairs and ICP, with noisy depth", *row)
         peers = [Linemod(model, cases[0].capture.lens, 0.55, 1.05) for model in cases[0].models]
         for name, boxed in (("with a box", True), ("with nothing", False)):
             row = part_rows(flat, lambda case, n, _, box: [peers[n](case.capture, box)], boxed)
@@ -234,28 +247,46 @@ def parts(args, cases=None):
 
 
 def speed(_):
-    print_header("One 640 x 480 frame", "In Python, s", "Whole command, s", "Peak MB")
-    cases, files = list(lmo_cases())[20:25], sorted((LMO / "models").glob("*.ply"))
-    image, camera = next((LMO / "test").glob("*/rgb/*")), "572.4,573.6,325.3,242"
-    for name, models in (
-        ("one model", lmo_models(True)[:1]),
-        ("four", lmo_models(True)),
-        ("one, colourless", lmo_models(False)[:1]),
-        ("four, colourless", lmo_models(False)),
-    ):
-        detector = Detector(models)
-        times = [seconds(detector.detect, case.capture) for case in cases]
-        words = [word for file in files[: len(models)] for word in ("--model", file)]
-        command = [*EIGENPOSE, "detect", image, "--intrinsics", camera, "--unit", "mm", *words]
-        whole = ("", "") if "colourless" in name else measure_command(*command)
-        print_row(name, float(np.median(times)), *whole)
+    print_header("One frame", "In Python, s", "Whole command, s", "Peak MB")
+    cases, files = list(lmo_cases())[20:30], sorted((LMO / "models").glob("*.ply"))
+    captures, with_depth = [case.capture for case in cases], next(lmo_cases(split="test")).capture
+    with TemporaryDirectory() as folder:
+        Image.fromarray(cases[0].capture.srgb).save(small := Path(folder, "small.png"))
+        Image.open(small).resize((4000, 3000), Image.Resampling.BICUBIC).save(
+            large := Path(folder, "large.jpg"), quality=92
+        )
+        for name, models, images, path in (
+            ("one model", lmo_models(True)[:1], captures, small),
+            ("four", lmo_models(True), captures, small),
+            ("one, colourless", lmo_models(False)[:1], captures, None),
+            ("four, colourless", lmo_models(False), captures, None),
+            ("four, with depth", lmo_models(True), [with_depth] * 3, None),
+            ("one, 12 megapixels", lmo_models(True)[:1], [large] * 3, large),
+        ):
+            detector, lens = Detector(models), captures[0].lens
+            lens = lens.resized(4000, 3000) if path == large else lens
+            times = [seconds(detector.detect, each, lens) for each in images]
+            words = [word for file in files[: len(models)] for word in ("--model", file)]
+            words += ["--intrinsics", f"{lens.fx},{lens.fy},{lens.cx},{lens.cy}", "--unit", "mm"]
+            whole = measure_command(*EIGENPOSE, "detect", path, *words) if path else ("", "")
+            print_row(name, float(np.median(times)), *whole)
+        for name, caches in (
+            ("model", ["EIGENPOSE_CACHE"]),
+            ("ever", ["EIGENPOSE_CACHE", "NUMBA_CACHE_DIR"]),
+        ):
+            with mock.patch.dict(os.environ, {each: f"{folder}/{name}" for each in caches}):
+                print_row(
+                    f"the first, {name}", "", *measure_command(*EIGENPOSE, "detect", large, *words)
+                )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=["speed", "lmo", "parts"])
-    parser.add_argument("--peers", action="store_true", help="also run OpenCV's LINEMOD")
-    parser.add_argument("--images", type=int, default=12, help="of the parts")
+    parser.add_argument(
+        "--peers", action="store_true", help="also run OpenCV's LINEMOD and point pairs"
+    )
+    parser.add_argument("--images", type=int, default=16, help="of the parts")
     arguments = parser.parse_args()
     for section in arguments.sections:
         getattr(sys.modules[__name__], section)(arguments)

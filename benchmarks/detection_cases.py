@@ -76,10 +76,12 @@ def noisy_depth(depth, rng, strength=1.0):
 
 
 def bent_depth(depth, rng):
-    """With the errors that are not noise: blurred, off the colour image by a pixel or two, and
-    wrong by some tenths of a per cent in broad waves."""
+    """With the errors that are not noise: blurred, with near things too fat, off the colour image
+    by a pixel or two, and wrong by some tenths of a per cent in broad waves."""
     from scipy import ndimage
 
+    fat = ndimage.minimum_filter(np.where(depth > 0, depth, np.inf), 2 * rng.integers(4) + 1)
+    depth = np.where(fat < 0.98 * depth, fat, depth)
     known, blur = np.float32(depth > 0), rng.uniform(0.3, 2)
     smooth = ndimage.gaussian_filter(depth, blur) / (ndimage.gaussian_filter(known, blur) + 1e-6)
     waves = ndimage.zoom(rng.normal(0, 0.002, (12, 16)), np.divide(depth.shape, (12, 16)), order=1)

@@ -33,11 +33,13 @@ from PIL import Image
 from eigenpose.alignment.features import FULL, QUICK
 from eigenpose.alignment.scoring import FITTED, depth_inputs, fitted_networks
 from eigenpose.core import Rigid
+from eigenpose.detection.exploring import explore
 from eigenpose.detection.finding import find, leads, paint_table
 from eigenpose.detection.photo import Photo
 from eigenpose.detection.pose_errors import pose_errors
 from eigenpose.detection.preparation import prepare
 from eigenpose.detection.sifting import PLAN, Pool, Sifter
+from eigenpose.detection.surroundings import Surroundings
 from eigenpose.render import generate_dataset
 from eigenpose.scenes import diameter, find_models, load_model
 from eigenpose.scenes.staging import random_shape
@@ -46,7 +48,7 @@ from eigenpose.scenes.staging import random_shape
 SCANS = "ycb_mustard ycb_soup_can ycb_banana fuze_bottle ambulance milk_truck motorcycle sofa"
 SCANS += " stool sailing_ship mug ycb_scissors bowl"
 IMAGES_A_GROUP = 4
-CALIBRATION_GROUPS = 4
+CALIBRATION_GROUPS = 6
 DETAILS = "quick", "full"
 LIST = 320  # poses of one model in one image that are kept for each network
 
@@ -102,10 +104,12 @@ def group_cases(group, floors):
     )
     for index, case in enumerate(generated_cases(f"group{group}", dataset, given)):
         pixels = as_jpeg(case.capture.srgb, int(rng.integers(80, 99)))
-        depth = noisy_depth(case.capture.depth, rng, rng.uniform(0.3, 2)) if index == 3 else None
-        if depth is not None and group % 4:
-            depth = bent_depth(depth, np.random.default_rng(group))
-        yield case._replace(capture=replace(case.capture, pixels=pixels, depth=depth))
+        capture = replace(case.capture, pixels=pixels)
+        yield case._replace(capture=replace(capture, depth=None))
+        if index % 2:
+            depth = noisy_depth(capture.depth, rng, rng.uniform(0.3, 2))
+            depth = bent_depth(depth, rng) if group % 4 else depth
+            yield case._replace(name=f"{case.name}-depth", capture=replace(capture, depth=depth))
 
 
 def quality(target, lens, poses, truths):
@@ -132,7 +136,9 @@ def photo_of(case):
 
 
 def source_of(case, target):
-    return target.model.name if case.name.startswith("lmo") else "generated"
+    if case.name.startswith("lmo"):
+        return target.model.name
+    return "absent" if case.name == "absent" else "generated"
 
 
 def truths_of(case, number, target, least_visible=0):
@@ -145,9 +151,12 @@ def mine(case, networks):
     photo, targets = photo_of(case), [prepare(model) for model in case.models]
     rng, found = np.random.default_rng(0), {}
     for each in leads(targets, photo, None, [networks] * len(targets)):
-        sifter, rough = each.sifter, each.rough(slice(PLAN.open_ended))
+        sifter = replace(
+            each.sifter, surroundings=Surroundings.of(each.sifter.target, [], photo.plane)
+        )
+        rough = each._replace(sifter=sifter).rough(slice(PLAN.open_ended))
         number = targets.index(target := sifter.target)
-        pools = {True: rough, False: sifter.explore(sifter.settle(rough, PLAN.settled, 1), 1)}
+        pools = {True: rough, False: explore(sifter, sifter.settle(rough, PLAN.settled, 1), 1)}
         for quick, pool in pools.items():
             stages = PLAN.rough if quick else PLAN.settling
             others = rough.select(rng.integers(len(rough.score), size=LIST // 8))
@@ -172,7 +181,9 @@ def lessons(case, found):
     photo, targets = photo_of(case), [prepare(model) for model in case.models]
     for (number, quick), matrices in found.items():
         target, poses = targets[number], Rigid.from_matrix(matrices)
-        sifter = Sifter(target, photo, np.zeros(0), paint_table(target, photo), None, {})
+        sifter = Sifter(
+            target, photo, np.zeros(0), paint_table(target, photo), None, {}, Surroundings(target)
+        )
         features, *_, trends = sifter.measure(poses, QUICK if quick else FULL)
         yield Lesson(
             source_of(case, target),
@@ -217,7 +228,9 @@ def fit_depth_networks(lessons, networks):
             for each in lessons
             if each.network == f"{name}_depth"
         ]
-        fitted[f"{name}_depth"] = fit_ranking(weighed, units=8, noise=0.25)
+        fitted[f"{name}_depth"] = fit_ranking(
+            weighed, units=8, noise=0.25, decay=0.03, listwise=0.4
+        )
     return networks | fitted
 
 
@@ -240,11 +253,18 @@ def answers(case, networks):
             yield source_of(case, target), choice.evidence, right
 
 
+def with_strangers(cases):
+    """Each case, and then its photograph with a model from another group, which it lacks."""
+    for number, case in enumerate(cases):
+        stranger = cases[number - len(cases) // 2].models[number % 4]
+        yield from (case, case._replace(name="absent", models=[stranger], instances=[]))
+
+
 def calibrated(rows):
-    """Real and generated answers weigh the same in all."""
+    """Real answers, generated ones and those for an absent model weigh the same in all."""
     sources, evidence, right = map(np.array, zip(*rows, strict=True))
-    real = sources != "generated"
-    return fit_confidence(evidence, right, np.where(real, 1 / real.mean(), 1 / (~real).mean()) / 2)
+    kinds = (sources == "generated") + 2 * (sources == "absent")
+    return fit_confidence(evidence, right, len(kinds) / 3 / np.bincount(kinds)[kinds])
 
 
 def main():
@@ -269,7 +289,9 @@ def main():
         for model in real[0].models
     }
     rows = [row for case in real for row in answers(case, list(left_out.values()))]
-    for case in generated(range(args.groups, args.groups + CALIBRATION_GROUPS)):
+    for case in with_strangers(
+        list(generated(range(args.groups, args.groups + CALIBRATION_GROUPS)))
+    ):
         rows += answers(case, [final] * len(case.models))
     write_all(final, left_out, rows)
 

@@ -30,7 +30,8 @@ TURN_DEG, SHIFT_M = 7, 0.015  # a frame, on average
 FULL_LENGTH = 300
 RECIPE = make_recipe(
     images=1, exposure="0:0", white_balance="0:0", tint="0:0", vignette="0.1:0.1", blur="0.6:0.6",
-    noise="0.008:0.008",
+    noise="0.008:0.008", saturation=0, contrast=0, lamps="1:4", lamp_share="0.25:0.85",
+    lamp_elevation="20:88", lamp_warmth="-0.4:0.6",
 )  # fmt: skip
 
 

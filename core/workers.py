@@ -122,6 +122,13 @@ def run_tasks(
     return progress(results, len(tasks), label)
 
 
+def even_batches(rows: Any, size: int) -> list[Any]:
+    """Slices of at most `size` rows, and as many for each thread, so that none waits long."""
+    threads = thread_count()
+    count = max(min(threads * (1 + len(rows) // (size * threads)), len(rows)), 1)
+    return [rows[len(rows) * k // count : len(rows) * (k + 1) // count] for k in range(count)]
+
+
 def _in_order(submit: Callable[[Any], Any], tasks: Sequence[Any], ahead: int) -> Iterator[Any]:
     pending = deque()
     try:

@@ -9,12 +9,14 @@ from ..alignment.aspects import STEP, aspects_of
 from ..core import Rigid
 from .pose_errors import RIGHT_WITHIN
 from .sifting import Pool, Sifter
+from .verifying import gaps
 
 _CELL = 4  # pixels a side, in the map of who explains what
 _SAME_THING = 0.5  # of one's visible points explained by another
 _CONTESTED = 5.0  # log odds lost by a pose whose pixels a surer one of another model explains
+_SUREST = 3.0  # log odds: past this something is there, and only its lead says which way round
 _WIDEST_MARGIN = 4.0
-_HOPELESS = -2.0  # log odds below which no confidence reaches a half
+_HOPELESS = -1.0  # log odds below which no confidence reaches a half
 
 
 class Choice(NamedTuple):
@@ -55,28 +57,10 @@ def _claim(candidate: _Candidate, shape: tuple[int, int]) -> np.ndarray:
     claim, steps = np.zeros(shape), np.arange(-candidate.reach, candidate.reach + 1)
     rows = np.clip(y + steps[:, None, None], 0, shape[0] - 1)
     columns = np.clip(x + steps[:, None], 0, shape[1] - 1)
-    np.maximum.at(claim, (rows, columns), np.minimum(candidate.trust / 0.5, 1))
+    # Under a strange light no point fits well, and the object is there all the same.
+    enough = min(0.8 * np.quantile(candidate.trust, 0.6) + 1e-6, 0.5)
+    np.maximum.at(claim, (rows, columns), np.minimum(candidate.trust / enough, 1))
     return claim.ravel()
-
-
-def _gaps(sifter: Sifter, poses: Rigid, pose: Rigid) -> tuple[Rigid, np.ndarray]:
-    """The equivalents of `poses` nearest `pose`, and their MSPD from it, in diameters."""
-    target, lens = sifter.target, sifter.photo.lens
-    poses = target.symmetries.nearest(poses, pose)
-    shifts = lens.project(poses[:, None] @ target.extremes) - lens.project(pose @ target.extremes)
-    return poses, np.linalg.norm(shifts, axis=-1).max(axis=1) * pose.translation[2] / lens.fx / 1.85
-
-
-def consensus(sifter: Sifter, pool: Pool, pose: Rigid, score: float) -> Rigid:
-    """The mean of the poses that are nearly as good and nearly the same. It errs less than one."""
-    near = pool.select(np.flatnonzero(np.abs(pool.score - score) < 2)[:200])
-    poses, gaps = _gaps(sifter, near.poses, pose)
-    weights = np.exp(np.minimum(near.score - score, 0) / 0.7) * (gaps < 0.6 * RIGHT_WITHIN)
-    if not weights.any():
-        return pose
-    weights /= weights.sum()
-    turn = weights @ Rigid.from_rotation(poses.rotation @ pose.rotation.T).as_rotvec_rad()
-    return Rigid(Rigid.from_rotvec_rad(turn).rotation @ pose.rotation, weights @ poses.translation)
 
 
 def choose(found: dict[int, tuple[Sifter, Pool]], counts: Sequence[int | None]) -> list[Choice]:
@@ -86,11 +70,8 @@ def choose(found: dict[int, tuple[Sifter, Pool]], counts: Sequence[int | None]) 
         return []
     lens = next(iter(found.values()))[0].photo.lens
     shape = lens.height // _CELL + 1, lens.width // _CELL + 1
-    leaders, candidates = {}, []
-    for model, (sifter, pool) in found.items():
-        crowd = max(counts[model] or 1, int((pool.places() > -1).sum()))
-        leaders[model] = pool.leaders(32 + 8 * crowd, 0.35, 8)
-        candidates += _candidates(model, sifter, leaders[model], shape)
+    leaders = {model: pool for model, (_, pool) in found.items()}
+    candidates = [each for model in found for each in _candidates(model, *found[model], shape)]
     models, rows, cells, trust, _ = map(np.array, zip(*candidates, strict=True))
     scores = np.concatenate([leaders[model].score for model in found]).astype(float)
     trust = trust / (trust.sum(axis=1, keepdims=True) + 1e-6)
@@ -99,16 +80,15 @@ def choose(found: dict[int, tuple[Sifter, Pool]], counts: Sequence[int | None]) 
     while (waiting := ~taken & (left[models] > 0) & ~(open_ended & (scores < _HOPELESS))).any():
         best = np.flatnonzero(waiting)[scores[waiting].argmax()]
         model, row, score = int(models[best]), int(rows[best]), float(scores[best])
-        (sifter, pool), own = found[model], models == model
+        sifter, own = found[model][0], models == model
         pose, taken[best] = leaders[model].poses[row], True
         shared = (_claim(candidates[best], shape)[cells] * trust).sum(axis=1)
         same = np.zeros(len(scores), bool)
-        same[own] = _gaps(sifter, leaders[model].poses, pose)[1] < RIGHT_WITHIN
+        same[own] = gaps(sifter, leaders[model].poses, pose)[1] < RIGHT_WITHIN
         rival = scores[(shared > _SAME_THING) & ~same & ~taken].max(initial=-np.inf)
-        floor = max(score, -8.0)
-        evidence = np.array([floor, min(floor, 0), np.clip(score - rival, 0, _WIDEST_MARGIN)])
+        level, lead = np.clip([score, score - rival], (-8, 0), (_SUREST, _WIDEST_MARGIN))
+        evidence = np.array([level, min(level, 0), np.sqrt(lead)])
         confidence = _logistic(float(sifter.networks["confidence"](evidence))) * (score > -20)
-        pose = consensus(sifter, pool, pose, float(leaders[model].score[row]))
         table, visible = int(leaders[model].table[row]), float(leaders[model].visible[row])
         chosen.append(Choice(model, pose, table, visible, evidence, confidence))
         left[model] -= 1

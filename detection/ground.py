@@ -6,6 +6,7 @@ import numpy as np
 
 from ..alignment.palette import NO_DEPTH, OFF_PLANE, ON_PLANE
 from ..core import Lens
+from .resting import Plane
 
 _SAMPLES, _TRIALS = 2000, 200
 _LEAST_SHARE = 0.15  # of the measured pixels, for a plane to count
@@ -15,6 +16,7 @@ _LEAST_NOISE = 0.001  # of the distance: a plane is never flatter than this
 class Ground(NamedTuple):
     heights: np.ndarray  # (y, x) uint32: the palette's class of each pixel
     noise: float  # the depth's standard deviation at a distance of 1; it grows with the square
+    plane: Plane | None = None
 
 
 def find_ground(depth: np.ndarray, lens: Lens) -> Ground:
@@ -52,4 +54,9 @@ def find_ground(depth: np.ndarray, lens: Lens) -> Ground:
             + 2 * above[1:-1, 1:-1]
         ) / 6
         heights[known & (above < tolerance)] = ON_PLANE
+        # A point is its pixel's ray over its inverse depth, so `plane @ K @ point` is 1.
+        down = plane @ lens.K
+        return Ground(
+            heights, noise, Plane(-down / np.linalg.norm(down), -1 / np.linalg.norm(down))
+        )
     return Ground(heights, noise)

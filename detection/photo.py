@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from ..alignment.evidence import Evidence, gather_evidence
 from ..alignment.palette import Palette
 from ..core import Capture, Lens
 from .ground import find_ground
+from .resting import Plane
 
 WORKING_PIXELS = 400_000
-_CLOSE_SURROUND = 2.0
 _WHITE, _MOST_GAIN = 200, 3.0  # a darker photograph is brightened until a hundredth is this light
 
 
@@ -23,38 +22,20 @@ class Photo:
     palette: Palette
     evidence: Evidence
     depth_noise: float  # at a distance of 1; it grows with the square
-    gain: float
+    plane: Plane | None  # that most of the depth lies on
 
     @classmethod
-    def of(
-        cls,
-        capture: Capture,
-        lens: Lens,
-        box: np.ndarray,
-        factor: int,
-        closer_than: "Photo | None" = None,
-    ) -> "Photo":
-        """The `box` (left, top, right, bottom) of the undistorted frame, `factor` times smaller.
-
-        A close look at part of another photo keeps its exposure and, without depth, its palette.
-        Its edges are thinner, which places them better.
-        """
+    def of(cls, capture: Capture, lens: Lens, box: np.ndarray, factor: int) -> "Photo":
+        """The `box` (left, top, right, bottom) of the undistorted frame, `factor` times smaller."""
         srgb, lens, depth = crop_frame(capture.srgb, capture.depth, lens, box, factor)
-        if closer_than:
-            gain = closer_than.gain
-        else:
-            white = np.quantile(srgb[::8, ::8].max(axis=2), 0.99)
-            gain = float(np.clip(_WHITE / max(white, 1), 1, _MOST_GAIN))
+        white = np.quantile(srgb[::8, ::8].max(axis=2), 0.99)
+        gain = float(np.clip(_WHITE / max(white, 1), 1, _MOST_GAIN))
         if gain > 1:
             srgb = np.minimum(np.arange(256) * gain + 0.5, 255).astype(np.uint8).take(srgb)
-        heights, noise = (None, 0.0) if depth is None else find_ground(depth, lens)
-        if closer_than and depth is None:
-            palette = closer_than.palette
-        else:
-            palette = Palette.of(srgb, 1 if depth is None else 3)
-        thinner: dict[str, Any] = {"surround": _CLOSE_SURROUND} if closer_than else {}
-        evidence = gather_evidence(srgb, lens, palette, depth=depth, heights=heights, **thinner)
-        return cls(lens, palette, evidence, noise, gain)
+        heights, noise, plane = (None, 0.0, None) if depth is None else find_ground(depth, lens)
+        palette = Palette.of(srgb, 1 if depth is None else 3)
+        evidence = gather_evidence(srgb, lens, palette, depth=depth, heights=heights)
+        return cls(lens, palette, evidence, noise, plane)
 
     @property
     def has_depth(self) -> bool:

@@ -15,10 +15,11 @@ from ..core.half import to_half, to_single
 from ..core.replacing import drafting
 from ..core.workers import one_blas_thread
 from ..scenes import Model, Symmetries, find_symmetries
+from .resting import Rests
 from .templates import Templates, make_templates
 
 CACHE_VARIABLE = "EIGENPOSE_CACHE"
-_VERSION = 1  # of what is stored: raise it whenever aspects, templates or symmetries change
+_VERSION = 3  # of what is stored: raise it whenever any of that changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Prepared:
     aspects: Aspects
     templates: Templates
     symmetries: Symmetries
+    rests: Rests
 
     @property
     def model(self) -> Model:
@@ -84,6 +86,7 @@ def prepare(model: Model, views: str = "healpix:8") -> Prepared:
     symmetries = find_symmetries(model).moved(to_unit, 1 / model.radius)
     arrays = aspects._replace(surface=to_half(aspects.surface))._asdict() | {
         **make_templates(aspects)._asdict(),
+        **Rests.of(model)._asdict(),
         "discrete": symmetries.discrete.as_matrix(),
         "axes": symmetries.axes,
         "center": symmetries.center,
@@ -100,4 +103,5 @@ def _from_arrays(renderer: AspectRenderer, arrays: dict[str, np.ndarray]) -> Pre
         Aspects(*(arrays[name] for name in Aspects._fields)),
         Templates(*(arrays[name] for name in Templates._fields)),
         Symmetries(Rigid.from_matrix(arrays["discrete"]), arrays["axes"], arrays["center"]),
+        Rests(*(arrays[name] for name in Rests._fields)),
     )

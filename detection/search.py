@@ -1,12 +1,13 @@
 """From a photograph's windows to thousands of rough poses of one model."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..alignment import aspects as rows
 from ..core import Rigid
-from ..core.workers import run_tasks
+from ..core.workers import even_batches, run_tasks
 from ..scenes.rotations import facing
 from .matching import ROLLS, match_windows
 from .photo import Photo
@@ -26,23 +27,36 @@ class _Search(NamedTuple):
     norm_power: float = 0.16  # a busier window's is more likely to be
     rank_power: float = 0.4  # as is each further pose of one window
     paint_weight: float = 0.7  # of the share of a seed's colours that are the model's
+    matched: int = 7000  # windows: the most promising hold 9 in 10 of the best poses
     size_ratio: float = 1.22  # by which depth and a window's size may disagree
 
 
 _SEARCH = _Search()
-_WINDOWS_AT_ONCE = 2000
+_WINDOWS_AT_ONCE = 1000
+_CLUTTER_WINDOWS = 3000
 
 
 class Whitened(NamedTuple):
-    windows: Windows  # without their harmonics
-    blocks: list[np.ndarray]  # for each frequency
+    windows: Windows  # with whitened coefficients for harmonics
+    clutter: Clutter
     weight: np.ndarray  # (n,) a factor on each window's matches
     depth: np.ndarray | None  # (n,) of what has the colours looked for; NaN if unknown
 
     @classmethod
-    def of(cls, windows: Windows, clutter: Clutter, photo: Photo, tables: np.ndarray) -> "Whitened":
-        blocks = clutter.whiten(windows.harmonics)
-        squares = sum(np.einsum("ij,ij->i", *[block.view(np.float32)] * 2) for block in blocks)
+    def of(cls, batches: Sequence[Windows], photo: Photo, tables: np.ndarray) -> "Whitened":
+        ends = np.cumsum([0, *(len(each.span) for each in batches)])
+        step = 1 + ends[-1] // _CLUTTER_WINDOWS
+        clutter = Clutter.of(np.concatenate([each.harmonics[::step] for each in batches]))
+        whitened = np.empty((ends[-1], np.prod(batches[0].harmonics.shape[1:])), np.complex64)
+
+        def whiten(number: int) -> np.ndarray:
+            out = whitened[ends[number] : ends[number + 1]]
+            parts = clutter.whiten(batches[number].harmonics, out).view(np.float32)
+            return np.einsum("ij,ij->i", parts, parts)
+
+        squares = np.concatenate(list(run_tasks(whiten, range(len(batches)))))
+        table, center, span = map(np.concatenate, list(zip(*batches, strict=True))[:3])
+        windows = Windows(table, center, span, whitened)
         size = np.minimum(windows.span, _SEARCH.telling_span)
         weight = size**_SEARCH.size_power / (squares + 1) ** (_SEARCH.norm_power / 2)
         depth = None
@@ -60,7 +74,7 @@ class Whitened(NamedTuple):
             depth = _weighted_median(
                 depths, tables[windows.table[:, None], marks & 255] ** 2 * (depths > 0)
             )
-        return cls(windows._replace(harmonics=windows.harmonics[:, :0]), blocks, weight, depth)
+        return cls(windows, clutter, weight, depth)
 
 
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -75,7 +89,6 @@ def propose(
     target: Prepared,
     photo: Photo,
     seen: Whitened,
-    clutter: Clutter,
     likeness: np.ndarray,
     count: int,
 ) -> tuple[Rigid, np.ndarray]:
@@ -84,7 +97,10 @@ def propose(
     `likeness` says how far each table's colours are the model's; NaN rules its windows out.
     """
     aspects, (views, _), windows, lens = target.aspects, target.templates, seen.windows, photo.lens
-    eigen, spans = EigenTemplates.of(target.templates, clutter), aspects.sizes[views, rows.SPAN]
+    eigen, spans = (
+        EigenTemplates.of(target.templates, seen.clutter),
+        aspects.sizes[views, rows.SPAN],
+    )
     wanted = np.isfinite(likeness)[windows.table]
     limits = np.tile(np.array([0, np.inf], np.float32), (len(wanted), 1))
     if seen.depth is not None:
@@ -96,20 +112,31 @@ def propose(
     directions = aspects.rotations[views, 2]
     similar = (directions @ directions.T > np.cos(_SEARCH.apart_rad)).astype(np.int32)
 
+    def project(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        coordinates = eigen.project(windows.harmonics[some])
+        return coordinates, eigen.promise(coordinates)
+
     def match(some: np.ndarray) -> np.ndarray:
         found = np.empty((len(some), _SEARCH.each_window, 3), np.float32)
-        coordinates = eigen.project([block[some] for block in seen.blocks])
-        match_windows(
-            coordinates, eigen.coordinates, eigen.starts, similar, spans, limits[some], found
-        )
+        templates = eigen.coordinates, eigen.starts, similar, spans
+        match_windows(coordinates[some], *templates, limits[numbers[some]], found)
         return found
 
     numbers = np.flatnonzero(wanted)
-    batches = np.array_split(numbers, 1 + len(numbers) // _WINDOWS_AT_ONCE)
-    score, direction, roll = np.concatenate(list(run_tasks(match, batches))).reshape(-1, 3).T
-    window = numbers.repeat(_SEARCH.each_window)
-    merit = score * (seen.weight * np.exp(_SEARCH.paint_weight * likeness[windows.table]))[window]
-    merit *= np.tile(np.arange(1, _SEARCH.each_window + 1) ** -_SEARCH.rank_power, len(numbers))
+    weight = seen.weight * np.exp(_SEARCH.paint_weight * likeness[windows.table])
+    coordinates, promise = map(
+        np.concatenate,
+        zip(*run_tasks(project, even_batches(numbers, _WINDOWS_AT_ONCE)), strict=True),
+    )
+    tried = np.argsort(-promise * weight[numbers])[: _SEARCH.matched]
+    score, direction, roll = (
+        np.concatenate(list(run_tasks(match, even_batches(tried, _WINDOWS_AT_ONCE))))
+        .reshape(-1, 3)
+        .T
+    )
+    window = numbers[tried].repeat(_SEARCH.each_window)
+    merit = score * weight[window]
+    merit *= np.tile(np.arange(1, _SEARCH.each_window + 1) ** -_SEARCH.rank_power, len(tried))
     order = np.argsort(-merit)[: min(2 * count, np.count_nonzero(score > 0))]
     # Neighbouring windows find nearly the same pose, and refinement needs only the best of them.
     size = np.rint(np.log(windows.span[window[order]]) / 0.28)

@@ -1,7 +1,7 @@
 """From thousands of rough poses to a few exact ones: refine, score, keep the best, and again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,30 +13,21 @@ from ..alignment.refinement import Stage, refine
 from ..alignment.scoring import log_odds
 from ..core import Rigid
 from ..core.compiling import fast
-from ..core.workers import run_tasks
+from ..core.workers import even_batches, run_tasks
 from .hints import Hint
 from .photo import Photo
 from .preparation import Prepared
+from .surroundings import Surroundings
 
-_POSES_AT_ONCE = 400
+_POSES_AT_ONCE = 700
 _MOST_PLACES = 256
 
 
 def _stage(step: float, outline: int, reach: float, learn: float, depth_spread: float) -> Stage:
     common = {"turn_rad": 0.15, "shift": 0.06, "zoom": 0.03, "color_step": 0.9, "gate": 0.35}
+    common["rest_weight"] = 4.0
     depth = {"depths": outline, "depth_spread": depth_spread}
     return Stage(step, outline, outline // 2, learn, reach, 2.3, **common, **depth)
-
-
-class _Round(NamedTuple):
-    """Shaking the best poses."""
-
-    leaders: int
-    copies: int
-    turn_rad: float
-    zoom: float
-    settled: int  # of the copies
-    reach: float  # of the search lines: a long one can be led off a right pose by an occluder
 
 
 class _Plan(NamedTuple):
@@ -46,14 +37,11 @@ class _Plan(NamedTuple):
     first_wave: int = 2000
     each_instance: int = 300  # more of them, for each further instance asked for
     open_ended: int = 6000  # in all, without a count
+    once_found: int = 3500  # the same, when there is a sure instance already
     deepest: int = 14_000  # in all, where a count has not been met
     rough: tuple[Stage, ...] = (_stage(0.04, 32, 8, 0, 0.12), _stage(0.03, 32, 6, 0.6, 0.08))
-    # Things in one photograph mostly lie at like distances. The logarithm of the ratio up to which
-    # that holds, and past which it is broken; and what breaking it costs in log odds and log rank.
-    apart: tuple[float, float] = (0.14, 0.42)
-    apart_odds: float = 2.5
-    apart_ranks: float = 1.5
     cut_odds: float = 2.0  # by the log of the share in the frame: what lies outside is never wrong
+    slack: float = 2.5  # times the usual errors, within which a rough pose is made to rest
     first_settled: int = 150
     settled: int = 350
     settling: tuple[Stage, ...] = (
@@ -61,13 +49,6 @@ class _Plan(NamedTuple):
         _stage(0.017, 64, 3.5, 0.7, 0.04),
         _stage(0.01, 128, 3.5, 0.7, 0.03),
     )
-    rounds: tuple[_Round, ...] = (
-        _Round(70, 14, 0.45, 0.11, 110, 8),
-        _Round(12, 80, 0.38, 0.09, 100, 6),
-        _Round(30, 14, 0.12, 0.035, 120, 4),
-    )
-    turned: int = 8  # of the best, whose look-alikes are tried
-    shift: float = 0.04  # radii, by which a copy is shaken across the image
 
 
 PLAN = _Plan()
@@ -135,7 +116,7 @@ class Sifter:
     paint: np.ndarray | None
     hint: Hint | None
     networks: Mapping[str, Network]
-    distances: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of sure instances
+    surroundings: Surroundings
 
     def improve(
         self, poses: Rigid, table: np.ndarray, stages: Sequence[Stage], quick: bool = False
@@ -152,16 +133,17 @@ class Sifter:
                 tables=self.tables,
                 table_of_pose=table[some],
                 radius=radius,
+                floor=self.surroundings.floor(),
             )
             seen = self.measure(moved, QUICK if quick else FULL)
             score = log_odds(seen.features, quick, self.networks)
             score += PLAN.cut_odds * np.log(seen.in_frame + 1e-3)
-            score = self.among_neighbours(moved, score) + self._hinted(moved)
+            score = self.surroundings.rescored(moved, score) + self._hinted(moved)
             return Pool(moved, table[some], score, seen.visible)
 
         # Poses with one aspect are taken together, while its points are in the cache.
         order = np.argsort(aspects_of(aspects, poses), kind="stable")
-        batches = np.array_split(order, min(2 + len(order) // _POSES_AT_ONCE, len(order)))
+        batches = even_batches(order, _POSES_AT_ONCE)
         return Pool.joined(list(run_tasks(work, batches)))
 
     def measure(self, poses: Rigid, detail: Detail = FULL) -> Measures:
@@ -169,17 +151,6 @@ class Sifter:
         return measure(
             self.target.aspects, self.photo.evidence, poses, detail, paint=self.paint, **sizes
         )
-
-    def apartness(self, poses: Rigid) -> np.ndarray:
-        """From 0 to 1: how unlike the distance of every sure instance each pose's is."""
-        if not len(self.distances):
-            return np.zeros(len(poses))
-        ratios = np.linalg.norm(poses.translation, axis=1)[:, None] / self.distances
-        return np.interp(np.abs(np.log(ratios)).min(axis=1), PLAN.apart, (0, 1))
-
-    def among_neighbours(self, poses: Rigid, score: np.ndarray) -> np.ndarray:
-        """The scores, lowered for an odd distance unless the pose is sure by itself."""
-        return score - PLAN.apart_odds * self.apartness(poses) * np.interp(score, (-1, 1.5), (1, 0))
 
     def _hinted(self, poses: Rigid) -> np.ndarray | float:
         if self.hint is None:
@@ -193,35 +164,3 @@ class Sifter:
         """The best `count` of the rough poses, and more for more instances, scored in full."""
         best = rough.leaders(count + 40 * (instances - 1), 0.2, count // 4)
         return self.improve(best.poses, best.table, PLAN.settling)
-
-    def explore(self, pool: Pool, instances: int, thorough: bool = True) -> Pool:
-        """The pool, and what refinement finds from shaken and turned copies of its best."""
-        rng = np.random.default_rng(0)
-        for number, each in enumerate(PLAN.rounds[0 if thorough else 1 :]):
-            count, settled = (n // (1 if thorough else 3) for n in (each.leaders, each.settled))
-            best = pool.leaders(count + 3 * (instances - 1), 0.3, 5)
-            starts, table = [self._shaken(best.poses, each, rng)], best.table.repeat(each.copies)
-            if number == 0:
-                best = pool.leaders((PLAN.turned if thorough else 2) + instances - 1, 0.5, 3)
-                starts.append(best.poses[:, None] @ self.target.look_alikes)
-                table = np.concatenate([table, best.table.repeat(len(self.target.look_alikes))])
-            flat = np.concatenate([poses.as_matrix().reshape(-1, 4, 4) for poses in starts])
-            if self.paint is not None:  # a seed's colours may be those of one part only
-                table[::2] = len(self.tables) - 1
-            stages = [stage._replace(reach=min(stage.reach, each.reach)) for stage in PLAN.rough]
-            best = self.improve(Rigid.from_matrix(flat), table, stages, quick=True)
-            best = best.leaders(settled + 15 * (instances - 1), each.turn_rad / 3, 24)
-            pool = Pool.joined([pool, self.improve(best.poses, best.table, PLAN.settling)])
-        return pool
-
-    def _shaken(self, poses: Rigid, by: _Round, rng: np.random.Generator) -> Rigid:
-        """Copies (pose, copy), turned about the part that shows, which is likeliest right."""
-        aspects, trust = self.target.aspects, self.measure(poses, QUICK).trust ** 2 + 1e-6
-        points = aspects.surface[aspects_of(aspects, poses), : trust.shape[1], :3]
-        pivots = np.einsum("np,npc->nc", trust / trust.sum(axis=1, keepdims=True), points)
-        draws = rng.normal(size=(len(poses), by.copies, 6))
-        sizes = by.turn_rad * rng.uniform(0.4, 1.4, (len(poses), by.copies, 1)) * (1, 1, 0.6)
-        places = (poses @ pivots)[:, None] * np.exp(by.zoom * draws[..., 5:])
-        places[..., :2] += PLAN.shift * draws[..., 3:5]
-        about_pivots = Rigid.from_rotation(poses.rotation) @ Rigid.from_translation(-pivots)
-        return Rigid.from_rotvec_rad(sizes * draws[..., :3], places) @ about_pivots[:, None]

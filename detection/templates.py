@@ -1,5 +1,6 @@
 """A model's views as windows, and their eigenspace under a photograph's own clutter."""
 
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from ..alignment import aspects as rows
 from ..alignment.aspects import Aspects
 from ..alignment.outlines import N_OUTLINE, N_SURFACE
 from ..core import Lens, Rigid
-from .windows import FREQUENCIES, REACH, SPAN, basis
+from .windows import CHANNELS, FREQUENCIES, REACH, SPAN, basis
 
 DIRECTIONS = 320
 # What a window should show where the object is. These and the next two gave the best recall of the
@@ -68,10 +69,20 @@ def _splat(places: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     return np.reshape(cells, (-1, side, side))[:, lines, columns]
 
 
-def by_frequency(harmonics: np.ndarray) -> list[np.ndarray]:
+@cache
+def _bands() -> tuple[list[slice], list[slice]]:
+    """Each frequency's columns: among a channel's functions, and among whitened coefficients."""
+    own = [np.flatnonzero(basis().frequency == m) for m in range(FREQUENCIES)]
+    ends = CHANNELS * np.cumsum([0, *map(len, own)])
+    return [slice(each[0], each[-1] + 1) for each in own], [slice(*each) for each in pairwise(ends)]
+
+
+def _by_frequency(harmonics: np.ndarray) -> list[np.ndarray]:
     """For each frequency, every channel's rings (n, 3 rings)."""
-    starts = np.searchsorted(basis().frequency, np.arange(FREQUENCIES + 1))
-    return [harmonics[..., a:b].reshape(len(harmonics), -1) for a, b in pairwise(starts)]
+    return [
+        harmonics[..., band].reshape(len(harmonics), CHANNELS * (band.stop - band.start))
+        for band in _bands()[0]
+    ]
 
 
 class Clutter(NamedTuple):
@@ -82,7 +93,7 @@ class Clutter(NamedTuple):
 
     @classmethod
     def of(cls, harmonics: np.ndarray) -> "Clutter":
-        blocks = by_frequency(harmonics[:: 1 + len(harmonics) // 3000])
+        blocks = _by_frequency(harmonics)
         mean = blocks[0].mean(axis=0)
         blocks[0] = blocks[0] - mean
         spectra = [np.linalg.eigh(block.conj().T @ block / len(block)) for block in blocks]
@@ -95,10 +106,15 @@ class Clutter(NamedTuple):
         ]
         return cls(mean, whiteners)
 
-    def whiten(self, harmonics: np.ndarray) -> list[np.ndarray]:
-        blocks = by_frequency(harmonics)
+    def whiten(self, harmonics: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """The coefficients (n, CHANNELS n_functions), in the order of their frequencies."""
+        blocks = _by_frequency(harmonics)
         blocks[0] = blocks[0] - self.mean
-        return [block @ whitener for block, whitener in zip(blocks, self.whiteners, strict=True)]
+        if out is None:
+            out = np.empty((len(harmonics), CHANNELS * harmonics.shape[2]), np.complex64)
+        for block, whitener, band in zip(blocks, self.whiteners, _bands()[1], strict=True):
+            np.matmul(block, whitener, out=out[:, band])
+        return out
 
 
 class EigenTemplates(NamedTuple):
@@ -113,8 +129,9 @@ class EigenTemplates(NamedTuple):
 
     @classmethod
     def of(cls, templates: Templates, clutter: Clutter) -> "EigenTemplates":
-        blocks = clutter.whiten(templates.harmonics)
-        norms = np.linalg.norm(np.hstack(blocks), axis=1, keepdims=True)
+        whitened = clutter.whiten(templates.harmonics)
+        norms = np.linalg.norm(whitened, axis=1, keepdims=True)
+        blocks = [whitened[:, band] for band in _bands()[1]]
         spectra = [np.linalg.eigh((block / norms).conj().T @ (block / norms)) for block in blocks]
         least = np.sort(np.concatenate([values for values, _ in spectra]))[-_DIMENSIONS]
         # An even number of each lets the matching loop take two at a time.
@@ -128,6 +145,19 @@ class EigenTemplates(NamedTuple):
             bases, np.stack([found.real.T, found.imag.T], axis=1).copy(), np.cumsum([0, *counts])
         )
 
-    def project(self, whitened: list[np.ndarray]) -> np.ndarray:
+    def project(self, whitened: np.ndarray) -> np.ndarray:
         """The coordinates (n, dimensions) of whitened windows."""
-        return np.hstack([block @ each for block, each in zip(whitened, self.bases, strict=True)])
+        found = np.empty((len(whitened), self.starts[-1]), np.complex64)
+        for each, band, ends in zip(self.bases, _bands()[1], pairwise(self.starts), strict=True):
+            np.matmul(whitened[:, band], each, out=found[:, slice(*ends)])
+        return found
+
+    def promise(self, coordinates: np.ndarray) -> np.ndarray:
+        """Two standard deviations above each window's mean match, over all templates and rolls."""
+        parts, still = coordinates.view(np.float32), 2 * self.starts[1]
+        templates = self.coordinates.reshape(-1, DIRECTIONS)
+        mean = templates[:still].mean(axis=1)  # of the frequency that no roll changes
+        variances = (templates**2).mean(axis=1)
+        variances[:still] -= mean**2
+        variances = variances.reshape(-1, 2).sum(axis=1).repeat(2).clip(0)
+        return parts[:, :still] @ mean + 2 * np.sqrt(parts**2 @ variances)

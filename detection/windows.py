@@ -38,55 +38,66 @@ class Windows(NamedTuple):
     table: np.ndarray  # (n,)
     center: np.ndarray  # (n, 2) pixels
     span: np.ndarray  # (n,) pixels
-    filling: np.ndarray  # (n,) how much more of the colours is in the middle than round it
     harmonics: np.ndarray  # (n, CHANNELS, n_functions) complex64
-
-    def select(self, rows: np.ndarray) -> "Windows":
-        return Windows(*(each[rows] for each in self))
 
 
 class Basis(NamedTuple):
-    cells: np.ndarray  # (2, n_cells) x and y of the cells in the disc
+    """A half turn keeps the even frequencies and negates the odd ones. So the first need only the
+    sums of opposite cells, and the second their differences, which halves the work."""
+
+    cells: np.ndarray  # (2, n_cells) x and y in the disc; those of the second half are opposite
     spin: np.ndarray  # (2, n_cells) cosine and sine of twice their polar angle
-    functions: np.ndarray  # (n_cells, 2 n_functions), real and imaginary parts in turn
-    frequency: np.ndarray  # (n_functions,), rising
+    # For the even and the odd frequencies: (n_cells / 2, 2 n), real and imaginary parts in turn.
+    functions: tuple[np.ndarray, np.ndarray]
+    frequency: np.ndarray  # (n_functions,): the even ones, then the odd
 
     def transform(self, channels: np.ndarray) -> np.ndarray:
         """(..., n_cells) to (..., n_functions)."""
-        flat = channels.reshape(-1, channels.shape[-1]) @ self.functions
-        return flat.view(np.complex64).reshape(*channels.shape[:-1], -1)
+        first, second = np.split(channels, 2, axis=-1)
+        return self.transform_folded(first + second, first - second)
+
+    def transform_folded(self, sums: np.ndarray, differences: np.ndarray) -> np.ndarray:
+        (even, odd), shape = self.functions, sums.shape[:-1]
+        flat = np.empty((sums.size // len(even), 2 * len(self.frequency)), np.float32)
+        np.matmul(sums.reshape(-1, len(even)), even, out=flat[:, : even.shape[1]])
+        np.matmul(differences.reshape(-1, len(odd)), odd, out=flat[:, even.shape[1] :])
+        return flat.view(np.complex64).reshape(*shape, len(self.frequency))
 
 
 @cache
 def basis() -> Basis:
-    y, x = np.indices((2 * REACH + 1,) * 2).reshape(2, -1) - REACH
-    x, y = (each[np.hypot(x, y) < REACH + 0.5] for each in (x, y))
+    y, x = np.indices((2 * REACH + 1,) * 2).reshape(2, -1)[:, : 2 * REACH * (REACH + 1) + 1] - REACH
+    x, y = (np.append(half := each[np.hypot(x, y) < REACH + 0.5], -half) for each in (x, y))
     radius, angle = np.hypot(x, y), np.arctan2(y, x)
+    frequencies = *range(0, FREQUENCIES, 2), *range(1, FREQUENCIES, 2)
     frequency, ring = np.array(
-        [(m, r) for m in range(FREQUENCIES) for r in _RINGS if m <= 1.3 * r + 0.5]
+        [(m, r) for m in frequencies for r in _RINGS if m <= 1.3 * r + 0.5]
     ).T
     profiles = np.exp(-(((radius[:, None] - ring) / 0.75) ** 2) / 2)
-    profiles[radius == 0] *= frequency == 0
+    profiles[radius == 0] *= (frequency == 0) / 2  # the middle is in both halves
     functions = (
         profiles / np.linalg.norm(profiles, axis=0) * np.exp(-1j * np.outer(angle, frequency))
+    )[: len(x) // 2]
+    even, odd = (
+        np.ascontiguousarray(functions[:, frequency % 2 == k], np.complex64) for k in (0, 1)
     )
     return Basis(
         np.stack([x, y]),
         (np.stack([np.cos(2 * angle), np.sin(2 * angle)]) * (radius > 0)).astype(np.float32),
-        functions.astype(np.complex64).view(np.float32),
+        (even.view(np.float32), odd.view(np.float32)),
         frequency.astype(int),
     )
 
 
-def take_windows(evidence: Evidence, tables: np.ndarray, survey: Survey) -> Windows:
-    """The windows of a survey. `tables` are from `color_tables`."""
+def take_windows(evidence: Evidence, tables: np.ndarray, survey: Survey) -> list[Windows]:
+    """The windows of a survey, in batches. `tables` are from `color_tables`."""
     disc = basis()
     batch = np.cumsum(survey.most) // _WINDOWS_AT_ONCE
     batches = np.split(np.arange(len(batch)), np.flatnonzero(np.diff(batch)) + 1)
 
     def take(rows: np.ndarray) -> Windows:
         room, count = int(survey.most[rows].sum()), 0
-        channels = np.empty((room, CHANNELS, disc.cells.shape[1]), np.float32)
+        channels = np.empty((2, room, CHANNELS, disc.cells.shape[1] // 2), np.float32)
         found, source = np.empty((room, 3), np.float32), np.empty(room, int)
         for row in rows:
             table, (x, y), span, reach, most = (each[row] for each in survey)
@@ -95,15 +106,13 @@ def take_windows(evidence: Evidence, tables: np.ndarray, survey: Survey) -> Wind
             middles = _middles(cells[0], (x - left) / cell, (y - top) / cell, reach / cell)
             middles = middles[np.argsort(-middles[:, 2])[:most]]
             part = slice(count, count := count + len(middles))
-            _gather(cells, middles, disc.cells, disc.spin, channels[part])
+            _gather(cells, middles, disc.cells, disc.spin, *channels[:, part])
             found[part], source[part] = middles * (cell, cell, 1) + (left, top, 0), row
         found, source = found[:count], source[:count]
-        harmonics = disc.transform(channels[:count])
-        return Windows(
-            survey.table[source], found[:, :2], survey.span[source], found[:, 2], harmonics
-        )
+        harmonics = disc.transform_folded(*channels[:, :count])
+        return Windows(survey.table[source], found[:, :2], survey.span[source], harmonics)
 
-    return Windows(*map(np.concatenate, zip(*run_tasks(take, batches), strict=True)))
+    return list(run_tasks(take, batches))
 
 
 @fast
@@ -148,7 +157,8 @@ def _cells(
 
 @fast
 def _middles(chances: np.ndarray, x: float, y: float, reach: float) -> np.ndarray:
-    """Every other cell within `reach` of (x, y) as a window's middle, and its filling."""
+    """Every other cell within `reach` of (x, y) as a window's middle, and how much more of
+    the colours is in that middle than round it."""
     n_y, n_x = chances.shape
     sums = np.zeros((n_y + 1, n_x + 1), np.float32)
     for row in range(n_y):
@@ -175,15 +185,23 @@ def _middles(chances: np.ndarray, x: float, y: float, reach: float) -> np.ndarra
 
 @fast
 def _gather(
-    cells: np.ndarray, middles: np.ndarray, disc: np.ndarray, spin: np.ndarray, channels: np.ndarray
+    cells: np.ndarray,
+    middles: np.ndarray,
+    disc: np.ndarray,
+    spin: np.ndarray,
+    sums: np.ndarray,
+    differences: np.ndarray,
 ) -> None:
     chances, cos2s, sin2s = cells[0].ravel(), cells[1].ravel(), cells[2].ravel()
     width = cells.shape[2]
     for n in range(len(middles)):
         middle = int(middles[n, 1]) * width + int(middles[n, 0])
-        color, along, across = channels[n, 0], channels[n, 1], channels[n, 2]
-        for k in range(len(color)):
-            i = at(middle + disc[1, k] * width + disc[0, k])
-            color[k] = chances[i]
-            along[k] = cos2s[i] * spin[0, k] + sin2s[i] * spin[1, k]
-            across[k] = sin2s[i] * spin[0, k] - cos2s[i] * spin[1, k]
+        for k in range(sums.shape[2]):
+            offset, cos, sin = disc[1, k] * width + disc[0, k], spin[0, k], spin[1, k]
+            i, j = at(middle + offset), at(middle - offset)
+            a, b, c, d, e, f = chances[i], chances[j], cos2s[i], cos2s[j], sin2s[i], sin2s[j]
+            sums[n, 0, k], differences[n, 0, k] = a + b, a - b
+            sums[n, 1, k] = (c + d) * cos + (e + f) * sin
+            sums[n, 2, k] = (e + f) * cos - (c + d) * sin
+            differences[n, 1, k] = (c - d) * cos + (e - f) * sin
+            differences[n, 2, k] = (e - f) * cos - (c - d) * sin

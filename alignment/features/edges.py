@@ -9,6 +9,8 @@ from ..outlines import N_INNER, N_OUTLINE
 from ..palette import CHROMA_STEPS, DARK
 from . import tallies as t
 
+_COVERING = f32(7)  # tolerances nearer than an edge, whose own surface may rise steeply beside it
+
 
 @inline
 def _edge(marks: np.ndarray, where: int, cos2: float, sin2: float) -> tuple[float, float]:
@@ -62,6 +64,11 @@ def tally_edges(
         edge, beside = _support(found), f32(0.5) * (_support(before) + _support(after))
         agreement = found[1] * abs(found[1]) * min(f32(3) * found[0], f32(1))
         inward, outward = place(frame, x - dx, y - dy), place(frame, x + dx, y + dy)
+        if (
+            len(depth)
+            and 0 < depth[inward] < (point[2] - _COVERING * sight.tolerance) * sight.radius
+        ):
+            continue
         inside, outside = own[marks[inward] & 255], own[marks[outward] & 255]
         if k >= detail.outline:
             weight *= weight * min(edges[LENGTH, i], f32(0.12)) * f32(N_INNER / detail.inner)

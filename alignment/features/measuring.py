@@ -11,6 +11,7 @@ from ..colors import chances_from_counts, count_colors
 from ..evidence import FX, Evidence, frame_of, level_for, moved, numbers_of, project
 from ..outlines import N_OUTLINE, N_SURFACE
 from ..refinement import color_tables
+from . import relief
 from . import tallies as t
 from .edges import tally_edges
 from .ratios import features_of, visible_share
@@ -82,6 +83,7 @@ def _tally_all(
     counts, chances = np.empty((2, 256), np.float32), np.zeros((3, 256), np.float32)
     sums = np.empty((t.SECTORS, t.N_TALLIES), np.float32)
     rows, levels, own = np.empty((N_ROWS, N_SURFACE), np.float32), evidence.levels, chances[0]
+    depths = np.zeros((relief.N_ROWS, N_SURFACE), np.float32)
     for index in range(len(poses)):
         view, pose = nearest_aspect(aspects.nearest, poses[index]), numbers_of(poses[index])
         sizes, edges, zoom = aspects.sizes[view], aspects.edges[view], levels[0, FX] / pose[11]
@@ -91,7 +93,9 @@ def _tally_all(
         sums[:] = 0
         level = level_for(levels, sizes[STEP] * zoom, f32(3.2))
         sight = _sight(levels, level, pose, sizes, radius, noise)
-        read_surface(evidence, surface, sight, own, paint, rows, sums)
+        read_surface(evidence, surface, sight, own, paint, rows, depths, sums)
+        if len(evidence.depth):
+            relief.fit_relief(len(surface), depths, facts[index])
         fit_shading(len(surface), rows, sums, facts[index])
 
         # From here on, the object's colours are those of the points that fit, without occluders.
@@ -123,7 +127,7 @@ def _pool(sums: np.ndarray, pooled: np.ndarray) -> None:
         for step in range(t.SECTORS // 2):
             s = (start + step) % t.SECTORS
             merit += sums[s, t.CLEAN] / (sums[s, t.OUTLINE] + f32(1))
-            merit += (sums[s, t.FITS] + sums[s, t.AT_DEPTH]) / (sums[s, t.SURFACE] + f32(1))
+            merit += (sums[s, t.FITS] + sums[s, t.AT_DEPTH]) / (sums[s, t.IN_VIEW] + f32(1))
         first, best = (start, merit) if merit > best else (first, best)
     for s in range(t.SECTORS):
         in_half = f32((s - first) % t.SECTORS < t.SECTORS // 2)

@@ -25,7 +25,8 @@ def features_of(
     Most come twice: for the whole silhouette, and for its best half. Those of depth come last.
     """
     painted, in_frame = f32(colored), facts[t.IN_FRAME]
-    pixels = np.minimum(facts[t.PIXELS] * in_frame, _MOST_PIXELS) + 1
+    shown = (sums[t.SURFACE, 0] + 1) / (sums[t.IN_VIEW, 0] + 1)
+    pixels = np.minimum(facts[t.PIXELS] * in_frame * shown, _MOST_PIXELS) + 1
 
     def means(weight: int, *fields: int, prior: float = 1.0) -> np.ndarray:
         return sums[list(fields)] / (sums[weight] + f32(prior))
@@ -90,18 +91,23 @@ def features_of(
         either += [means(t.PAIRS, t.SEEN_SEEN, t.BEND), np.sqrt(means(t.PAIRS, t.ALBEDO_ALBEDO))]
     groups = [rising, falling, either]
     if depth:
-        uncovered = sums[t.HAS_DEPTH] - sums[t.COVERED] + f32(0.1) * sums[t.SURFACE] + 1
+        uncovered = sums[t.HAS_DEPTH] - sums[t.COVERED] + f32(0.1) * sums[t.IN_VIEW] + 1
         rising = [
             means(t.OUTLINE_DEPTH, t.BEHIND),
             means(t.HAS_DEPTH, t.AT_DEPTH, t.NEAR_DEPTH),
-            means(t.SURFACE, t.HAS_DEPTH),
+            means(t.IN_VIEW, t.HAS_DEPTH),
             sums[[t.AT_DEPTH, t.NEAR_DEPTH]] / uncovered,
             size * (sums[t.AT_DEPTH] - f32(0.4) * uncovered) / np.sqrt(uncovered),
             # A flat patch fits the floor as well as the object; what stands on it does not.
             sums[t.NEAR_DEPTH] / uncovered * means(t.OUTLINE_DEPTH, t.BEHIND)[0],
+            # Little of a well hidden outline shows, and a straight piece of it fits anywhere.
+            np.sqrt(sums[[t.BEHIND, t.RARE_CLEAN], 0] / detail.outline),
+            facts[[t.BEYOND_PLANE, t.BEYOND_QUADRIC]],
+            np.sqrt(sums[t.NEAR_DEPTH, 0] / (sums[t.IN_VIEW, 0] + 1))
+            * facts[[t.BEYOND_PLANE, t.BEYOND_QUADRIC]],
         ]
-        falling = [means(t.OUTLINE_DEPTH, t.LEVEL), means(t.HAS_DEPTH, t.SEEN_THROUGH)]
-        groups += [rising, falling, [means(t.HAS_DEPTH, t.COVERED)]]
+        falling = [means(t.OUTLINE_DEPTH, t.LEVEL), means(t.HAS_DEPTH, t.SEEN_THROUGH, t.COVERED)]
+        groups += [rising, falling]
     rows = [np.concatenate([each.reshape(-1, len(pixels)) for each in group]) for group in groups]
     trends = np.repeat(np.resize([1, -1, 0], len(rows)), [len(each) for each in rows])
     return np.concatenate(rows).T, trends

@@ -7,6 +7,7 @@ from ..aspects import ALBEDO, MARGIN, NEIGHBOURS, TRANSFER
 from ..evidence import HIDDEN, WIDTH, Evidence, edge_of, moved, place, project, turned
 from ..least_squares import solve_weighted
 from ..palette import CHROMA_STEPS, DARK
+from . import relief
 from . import tallies as t
 
 # Rows of the working memory, which has a column for each point. SEEN is 0 outside the frame and
@@ -25,9 +26,10 @@ def read_surface(
     own: np.ndarray,
     paint: np.ndarray,
     rows: np.ndarray,
+    depths: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Put in `rows` what each point looks like, and tally its colour and depth."""
+    """Put in `rows` and `depths` what each point looks like, and tally its colour and depth."""
     marks, tones, depth = evidence.marks, evidence.tones, evidence.depth
     pose, frame, width = sight.pose, sight.frame, int(sight.frame[WIDTH])
     for i in range(len(surface)):
@@ -45,6 +47,24 @@ def read_surface(
         scale = light / ((light + f32(DARK)) * albedo)
         seen = f32(0.2) + surface[i, MARGIN] / (f32(0.05) * sight.span)
         seen = min(seen, f32(1)) if label != HIDDEN else f32(0)
+        sums[s, t.IN_VIEW] += seen
+        if len(depth):
+            depths[relief.WEIGHT, i], depths[relief.TERMS, i] = 0, 1
+            for axis in range(2):
+                depths[relief.TERMS + 1 + axis, i] = (
+                    point[axis] * pose[11] / point[2] - pose[9 + axis]
+                )
+        if len(depth) and depth[here] > 0:
+            gap = (depth[here] / sight.radius - point[2]) / sight.tolerance
+            sums[s, t.HAS_DEPTH] += seen
+            sums[s, t.AT_DEPTH] += seen / (1 + gap * gap) ** 2
+            sums[s, t.NEAR_DEPTH] += seen / (1 + gap * gap / 9) ** 2
+            sums[s, t.SEEN_THROUGH if gap > 0 else t.COVERED] += seen * t.beyond_noise(gap)
+            depths[relief.WEIGHT, i] = seen * (f32(1) - t.beyond_noise(gap)) ** 2
+            depths[relief.GAP, i] = gap
+            depths[relief.MEASURED, i] = gap + (point[2] - pose[11]) / sight.tolerance
+            # An occluder's colours and shading say nothing of the object.
+            seen *= f32(1) - f32(0.98) * t.beyond_noise(min(gap, f32(0)))
         rows[LIGHT, i], rows[SECTOR, i], rows[SEEN, i], rows[LABEL, i] = light, s, seen, label
         rows[U, i] = (f32(tones[here, 1]) - f32(128)) / f32(CHROMA_STEPS)
         rows[V, i] = (f32(tones[here, 2]) - f32(128)) / f32(CHROMA_STEPS)
@@ -62,12 +82,6 @@ def read_surface(
         sums[s, t.SURFACE] += seen
         sums[s, t.OWN] += seen * own[label]
         sums[s, t.PAINT] += seen * paint[label]
-        if len(depth) and depth[here] > 0:
-            gap = (depth[here] / sight.radius - point[2]) / sight.tolerance
-            sums[s, t.HAS_DEPTH] += seen
-            sums[s, t.AT_DEPTH] += seen / (1 + gap * gap) ** 2
-            sums[s, t.NEAR_DEPTH] += seen / (1 + gap * gap / 9) ** 2
-            sums[s, t.SEEN_THROUGH if gap > 0 else t.COVERED] += seen * gap**4 / (81 + gap**4)
 
 
 @fast

@@ -27,11 +27,13 @@ SMOOTH, MARKED = range(46, 48)
 (PAIRS, UNEXPLAINED, HUE_UNEXPLAINED, SEEN_SEEN, SEEN_LIT, LIT_LIT, SEEN_OPEN, OPEN_OPEN,
  SEEN_ALBEDO, ALBEDO_ALBEDO, HUE_HUE, HUE_MODEL, MODEL_MODEL, BEND, BEND_CHANGE,
  CHANGE) = range(48, 64)  # fmt: skip
-N_TALLIES = 64
-# What is known of a pose as a whole: from the fit of light and colour, then its size and shape.
+IN_VIEW = 64  # SURFACE, with what depth shows to be covered
+N_TALLIES = 65
+# What is known of a pose as a whole: from the fits of light and of relief, then its size and shape.
 EXPLAINED, DIRECTED, EXPOSURE, CAST, PALER, BACKLIT = range(6)
-IN_FRAME, PIXELS, FILLING, OUTLINE_LENGTH, RARE_LENGTH = range(6, 11)
-N_FACTS = 11
+BEYOND_PLANE, BEYOND_QUADRIC = range(6, 8)
+IN_FRAME, PIXELS, FILLING, OUTLINE_LENGTH, RARE_LENGTH = range(8, 13)
+N_FACTS = 13
 
 
 class Detail(NamedTuple):
@@ -60,6 +62,12 @@ class Sight(NamedTuple):
 def sector(sight: Sight, x: float, y: float) -> int:
     x, y = x - sight.middle[0], y - sight.middle[1]
     return 4 * (y < 0) + 2 * (x * y < 0) + ((abs(y) > abs(x)) != (x * y < 0))
+
+
+@inline
+def beyond_noise(gap: float) -> float:
+    """From 0 to 1: how surely a gap in depth, in tolerances, is another surface."""
+    return gap**4 / (f32(81) + gap**4)
 
 
 @inline

@@ -30,6 +30,7 @@ from ...alignment.evidence import (
     turned,
 )
 from ...alignment.flow import Sighting
+from ...alignment.least_squares import solve_weighted
 from ...alignment.outlines import N_INNER, N_OUTLINE, N_SURFACE
 from ...alignment.palette import DARK
 from ...core import Rigid
@@ -91,7 +92,7 @@ def _measure_all(
     remembered: bool,
     measures: np.ndarray,
 ) -> None:
-    samples, system = np.empty((_TERMS + 6, N_SURFACE), np.float32), np.empty((_TERMS, _TERMS + 1))
+    samples = np.empty((_TERMS + 6, N_SURFACE), np.float32)
     old, levels = numbers_of(old_matrix), evidence.levels
     for index in range(len(matrices)):
         view, pose = nearest_aspect(aspects.nearest, matrices[index]), numbers_of(matrices[index])
@@ -103,7 +104,7 @@ def _measure_all(
         surface = surface[:128] if coarse else surface
         frame = frame_of(levels, level_for(levels, pixels, f32(40 if coarse else 60)))
         _measure_surface(evidence, frame, pose, surface, span, table, radius, samples, found)
-        _measure_shading(surface, samples, system, found)
+        _measure_shading(surface, samples, found)
         if remembered:
             pixels = before.levels[0, FX] * span / old[11]
             frame = frame_of(before.levels, level_for(before.levels, pixels, f32(60)))
@@ -209,9 +210,7 @@ def _measure_surface(
 
 
 @fast
-def _measure_shading(
-    surface: np.ndarray, samples: np.ndarray, system: np.ndarray, found: np.ndarray
-) -> None:
+def _measure_shading(surface: np.ndarray, samples: np.ndarray, found: np.ndarray) -> None:
     n, weights, light, fitted = len(surface), samples[_WEIGHT], samples[_LIGHT], samples[_FITTED]
     total, mean, square = f32(1e-3), f32(0), f32(0)
     own_u = own_v = seen_u = seen_v = own = other = both = f32(0)
@@ -235,21 +234,11 @@ def _measure_shading(
     floor = f32(0.05**2) * total
     found[MARKINGS] = both / np.sqrt((abs(own) + floor) * (abs(other) + floor))
 
-    for a in range(_TERMS):
-        for b in range(_TERMS + 1):
-            one, another, product = samples[a], samples[b], f32(0)
-            for i in range(n):
-                product += weights[i] * one[i] * another[i]
-            system[a, b] = product
-        system[a, a] += 3e-4 * total
-    for a in range(_TERMS):
-        for b in range(_TERMS):
-            ratio = (a != b) * system[b, a] / system[a, a]
-            for k in range(a, _TERMS + 1):
-                system[b, k] -= ratio * system[a, k]
+    gains = np.empty(_TERMS)
+    solve_weighted(samples, light, weights[:n], np.full(_TERMS, 3e-4 * total), gains)
     fitted[:n] = 0
     for a in range(_TERMS):
-        amount, term = f32(system[a, _TERMS] / system[a, a]), samples[a]
+        amount, term = f32(gains[a]), samples[a]
         for i in range(n):
             fitted[i] += amount * term[i]
     left, own, other, both = f32(0), f32(0), f32(0), f32(0)

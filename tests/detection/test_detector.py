@@ -195,11 +195,10 @@ def test_bop_finds_the_real_rgbd_frames_objects_without_opening_its_truth(cli, d
     assert cli("detect", "--bop", blind, "-o", results, "--targets", targets).status == 0
     assert len({each.seconds for each in read_results(results)}) == 1  # as BOP demands
     scores = cli("detect", "--bop", lmo, "--score", results, "--targets", targets, "--json").json
+    assert scores["targets"] == 4 and scores["objects"]["10"]["add_s"] == 1  # half under a car
     whole = [scores["objects"][number] for number in ("5", "8", "9")]
-    assert scores["targets"] == 4 and all(each["add"] == each["mspd"] == 1 for each in whole)
-    # The egg box lies half under a car. It must be found, or else not be claimed.
-    [egg_box] = [each for each in read_results(results) if each.object_id == 10]
-    assert scores["objects"]["10"]["add_s"] == 1 or egg_box.score < 0.3
+    assert all(each["add"] == each["mspd"] == 1 for each in whole)
+    assert scores["objects"]["10"]["mspd"] >= 0.8
     (notes := tmp_path / "notes.csv").write_text("mine")
     assert cli("detect", "--bop", blind, "-o", notes, "--targets", targets).status == 1
     assert notes.read_text() == "mine"

@@ -17,10 +17,6 @@ def rolled(harmonics, roll):
     return harmonics * np.exp(-2j * np.pi * basis().frequency * roll / ROLLS).astype(np.complex64)
 
 
-def as_real(blocks):
-    return np.hstack(blocks).view(np.float32)
-
-
 @pytest.fixture(scope="module")
 def space():
     templates, rng = prepare(sample("bracket")).templates, np.random.default_rng(0)
@@ -38,9 +34,9 @@ def test_a_quarter_turn_of_a_window_is_a_phase():
 def test_the_subspace_holds_as_much_as_a_dense_svd_of_every_roll(space):
     templates, clutter, eigen = space
     blocks = clutter.whiten(np.concatenate([rolled(templates.harmonics, r) for r in range(ROLLS)]))
-    norms = np.linalg.norm(as_real(blocks), axis=1, keepdims=True)
+    norms = np.linalg.norm(blocks, axis=1, keepdims=True)
     ours = np.sum(np.abs(eigen.project(blocks) / norms) ** 2)
-    values = np.linalg.svd(as_real(blocks) / norms, compute_uv=False)
+    values = np.linalg.svd(blocks.view(np.float32) / norms, compute_uv=False)
     exact = np.sum(values[: 2 * eigen.starts[-1] - eigen.starts[1]] ** 2)
     assert 0.99 * exact < ours <= 1.0001 * exact
 
@@ -64,7 +60,8 @@ def test_a_block_stands_out_from_a_noisy_slanted_floor():
     depth[100:140, 150:200] -= 0.02
     depth = np.float32(depth + 0.002 * depth**2 * rng.normal(size=depth.shape))
     depth[:20, :20] = 0
-    heights, noise = find_ground(depth, lens)
+    heights, noise, plane = find_ground(depth, lens)
+    np.testing.assert_allclose([*plane.up, plane.level], [0, -0.6, -0.8, -0.6], atol=2e-3)
     assert noise == pytest.approx(0.002, rel=0.15)
     assert (heights[102:138, 152:198] == OFF_PLANE).all() and (heights[:20, :20] == NO_DEPTH).all()
     assert np.mean(heights[150:] == ON_PLANE) > 0.99

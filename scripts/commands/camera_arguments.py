@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from ...core import Calibration
 
 
-def add_camera_arguments(parser: argparse.ArgumentParser, required: bool = False) -> None:
-    either = parser.add_mutually_exclusive_group(required=required).add_argument
+def add_camera_arguments(parser: argparse.ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group().add_argument
     either(
         "--camera",
         metavar="FILE",

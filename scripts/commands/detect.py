@@ -7,7 +7,8 @@ from typing import Any
 
 from ...core import EigenposeError
 from . import Outcome
-from .camera_arguments import add_camera_arguments, camera_from
+from .camera_arguments import add_camera_arguments
+from .sample_footage import footage
 
 _FOR_BOP = ("output", "split", "targets", "score")
 _FOR_IMAGES = ("images", "model", "camera", "intrinsics", "unit", "count", "depth", "depth_scale")
@@ -22,7 +23,13 @@ def _count(text: str) -> int:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("images", metavar="IMAGE", nargs="*", help="photographs, or folders of them")
+    add(
+        "images",
+        metavar="IMAGE",
+        nargs="*",
+        type=Path,
+        help="photographs, folders of them, or sample:photo",
+    )
     add("--model", action="append", help="a model to look for, or a folder of them; repeat it")
     add_camera_arguments(parser)
     add("--unit", metavar="m|cm|mm|in|ft", help="of the model files' numbers")
@@ -51,22 +58,20 @@ def run(args: argparse.Namespace) -> Outcome:
 
 
 def _run_images(args: argparse.Namespace) -> Outcome:
-    camera = camera_from(args)
-    for needed, cure in (
-        (args.images, "Name the photographs to search, or a set with --bop."),
-        (args.model, "Say what to look for with --model FILE."),
-        (camera, "Give the camera with --camera FILE or --intrinsics FX,FY,CX,CY."),
-    ):
-        if not needed:
-            raise EigenposeError(cure)
-    assert camera
+    if not args.images:
+        raise EigenposeError("Name the photographs to search, or a set with --bop.")
+    if not args.model:
+        raise EigenposeError("Say what to look for with --model FILE.")
 
     from ...alignment.results import pose_lines
     from ...detection import Detector, detect_files
 
     names = "count", "depth", "depth_scale", "box", "point", "mask", "picture"
     options = {name: getattr(args, name) for name in names}
-    results = list(detect_files(Detector(args.model, args.unit), args.images, camera, **options))
+    with footage(args.images, "photo", args) as (images, camera):
+        results = list(detect_files(Detector(args.model, args.unit), images, camera, **options))
+    if images != args.images:
+        results = [each._replace(image=args.images[0]) for each in results]
     lines = []
     for image, detections, error in results:
         if error:

@@ -7,7 +7,8 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .camera_arguments import add_camera_arguments, camera_from
+from .camera_arguments import add_camera_arguments
+from .sample_footage import footage
 
 if TYPE_CHECKING:
     from ...detection.tracking.recording import TrackedFrame
@@ -15,9 +16,14 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", metavar="VIDEO|FOLDER", type=Path, help="a video, or frames in natural order")
+    add(
+        "source",
+        metavar="VIDEO|FOLDER",
+        type=Path,
+        help="a video, frames in natural order, or sample:video",
+    )
     add("--model", action="append", required=True, help="a model to follow; repeat for several")
-    add_camera_arguments(parser, required=True)
+    add_camera_arguments(parser)
     add("--unit", metavar="m|cm|mm|in|ft", help="of the numbers in the model files")
     add(
         "--start",
@@ -38,9 +44,11 @@ def run(args: argparse.Namespace) -> Generator[str, None, None]:
     from ...detection.tracking.recording import CSV_HEADER, track_video
 
     names = ("unit", "start", "depth", "depth_scale", "fps", "output", "video")
-    options, camera = {name: getattr(args, name) for name in names}, camera_from(args)
-    assert camera
-    with closing(track_video(args.source, args.model, camera, **options)) as frames:
+    options = {name: getattr(args, name) for name in names}
+    with (
+        footage([args.source], "video", args) as ([source], camera),
+        closing(track_video(source, args.model, camera, **options)) as frames,
+    ):
         if args.json:
             yield from _as_json(frames)
         elif args.output:

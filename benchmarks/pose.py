@@ -175,7 +175,8 @@ def speed(_):
         seconds(estimate, space, image, masks=mask, model=model)
         for image, mask in islice(zip(images, covers, strict=True), 20)
     ]
-    print_row("One polish: median, slowest", f"{np.median(polishes):.2f} s, {max(polishes):.2f} s")
+    usual, slowest = 1000 * np.quantile(polishes, [0.5, 1])
+    print_row("One polish: median, slowest", f"{usual:.0f} ms, {slowest:.0f} ms")
     with tempfile.TemporaryDirectory() as scratch:
         files = Path(scratch, "drill.npz"), Path(scratch, "query.png")
         space.save(files[0])

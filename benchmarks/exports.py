@@ -20,11 +20,12 @@ from eigenpose.render import export_dataset
 SOFA, TRUCK = (
     DATA / "objects" / f for f in ("sofa/sofa_03_1k.gltf", "milk_truck/CesiumMilkTruck.glb")
 )
+BOTTLE = DATA / "objects/fuze_bottle/fuze.obj"
 INPUTS = {
     "small": ("render", SOFA, "--views", "ring:24"),
     "many": ("render", SOFA, "--views", "so3:5"),
-    "large": ("render", TRUCK, "--views", "random:200", "--size", "640x480", "--color"),
-    "scenes": ("generate", SOFA, TRUCK, "--images", 50),
+    "large": ("render", TRUCK, "--views=random:200", "--size=640x480", "--color", "--samples=1"),
+    "scenes": ("generate", "sample:bracket", "sample:mug", BOTTLE, "--unit", "m", "--images", 40),
 }
 FORMATS = "png", "coco", "yolo", "nerf", "bop"
 PEER = """

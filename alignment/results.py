@@ -1,6 +1,6 @@
 """What `estimate`, `detect` and `track` all say about a pose."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,25 +9,33 @@ from ..core import Lens, Rigid
 Box = tuple[float, float, float, float]
 
 
-def pose_keys(
-    name: str,
-    pose: Rigid | None,
-    *,
-    unit: str | None = None,
-    box_xywh: Box | None = None,
-    visible_fraction: float | None = None,
-    confidence: float | None = None,
-) -> dict[str, Any]:
-    """A result as plain data, with None for what is unknown.
+class PoseResult(Protocol):
+    """None stands for what is unknown."""
 
-    `pose` is camera from object; its translation is NaN where only the rotation is known.
-    """
+    @property
+    def object(self) -> str: ...
+    @property
+    def camera_from_object(self) -> Rigid | None: ...  # NaN where only the rotation is known
+    @property
+    def unit(self) -> str | None: ...
+    @property
+    def box_xywh(self) -> Box | None: ...
+    @property
+    def visible_fraction(self) -> float | None: ...
+    @property
+    def confidence(self) -> float | None: ...
+
+
+def pose_keys(result: PoseResult) -> dict[str, Any]:
+    """A result as plain data."""
+    pose, box_xywh = result.camera_from_object, result.box_xywh
+    visible_fraction, confidence = result.visible_fraction, result.confidence
     placed = pose if pose and np.isfinite(pose.translation).all() else None
     return {
-        "object": name,
+        "object": result.object,
         "rotation": pose and pose.rotation.tolist(),
         "translation": placed and placed.translation.tolist(),
-        "unit": placed and unit,
+        "unit": placed and result.unit,
         "camera_from_object": placed and placed.as_matrix().tolist(),
         "quaternion_xyzw": pose and pose.as_quaternion_xyzw().tolist(),
         "box_xywh": None if box_xywh is None else [float(each) for each in box_xywh],

@@ -50,14 +50,7 @@ class Detection:
         return self.camera_from_object.as_quaternion_xyzw()
 
     def as_dict(self) -> dict[str, Any]:
-        return pose_keys(
-            self.object,
-            self.camera_from_object,
-            unit=self.unit,
-            box_xywh=self.box_xywh,
-            visible_fraction=self.visible_fraction,
-            confidence=self.confidence,
-        )
+        return pose_keys(self)
 
 
 def load_models(

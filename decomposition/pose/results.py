@@ -33,14 +33,7 @@ class Pose:
         )
 
     def as_dict(self) -> dict[str, Any]:
-        keys = pose_keys(
-            self.object,
-            self.camera_from_object,
-            unit=self.unit,
-            box_xywh=self.box_xywh,
-            visible_fraction=self.visible_fraction,
-            confidence=self.confidence,
-        )
+        keys = pose_keys(self)
         return {**keys, "azimuth_deg": self.azimuth_deg}
 
 

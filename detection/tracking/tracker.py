@@ -48,14 +48,7 @@ class Tracked:
         return self.camera_from_object.translation if self.camera_from_object else None
 
     def as_dict(self) -> dict[str, Any]:
-        keys = pose_keys(
-            self.object,
-            self.camera_from_object,
-            unit=self.unit,
-            box_xywh=self.box_xywh,
-            visible_fraction=self.visible_fraction,
-            confidence=self.confidence,
-        )
+        keys = pose_keys(self)
         return {"frame": self.frame, "object": self.object, "lost": self.lost, **keys}
 
 

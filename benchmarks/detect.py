@@ -170,8 +170,8 @@ def lmo(args):
             peer = Linemod(model, cases[0].capture.lens, 0.65, 1.25)
             for case in cases[FITTED_FRAMES:]:
                 for instance in (each for each in case.instances if each.model == number):
-                    start, pose = time.perf_counter(), peer(case.capture)
-                    times.append(time.perf_counter() - start)
+                    start, pose = time.process_time(), peer(case.capture)
+                    times.append(time.process_time() - start)
                     recalls.append(lmo_errors(case, instance, pose).recalls.mean())
         print(f"\nLINEMOD, last 20: recall {np.mean(recalls):.3f}, {np.mean(times):.2f} s a model")
 
@@ -198,7 +198,7 @@ def part_cases(images):
 
 
 def part_rows(cases, answer, boxed=False):
-    """Whether each instance that is 70 % visible is found to 4 % in ADD-S, and the seconds taken.
+    """Whether each instance that is 70 % visible is found to 4 % in ADD-S, and the time taken.
 
     `answer(case, model, count, box)` gives poses. Boxes are off by 5 % of their size.
     """
@@ -212,9 +212,9 @@ def part_rows(cases, answer, boxed=False):
                 box = group[0].box_xywh + 0.05 * rng.normal(size=4) * np.tile(
                     group[0].box_xywh[2:], 2
                 )
-                start = time.perf_counter()
+                start = time.process_time()
                 poses = answer(case, number, 1 if boxed else len(shown), box if boxed else None)
-                times.append(time.perf_counter() - start)
+                times.append(time.process_time() - start)
                 for each in group:
                     gap = min(add_s_error(points, pose, each.camera_from_object) for pose in poses)
                     hits.append(gap < 0.04 * diameter(points))
@@ -230,7 +230,7 @@ def parts(args, cases=None):
         found = detectors[number].detect(case.capture, count=count, box=box)
         return [each.camera_from_object for each in found]
 
-    print_header("Colourless parts", "Found", "Share", "Seconds a model")
+    print_header("Colourless parts", "Found", "Share", "Processor seconds a model")
     print_row("with noisy depth", *part_rows(cases, ours))
     print_row("with a box", *part_rows(flat, ours, boxed=True))
     print_row("with nothing", *part_rows(flat, ours))

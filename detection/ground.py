@@ -56,7 +56,6 @@ def find_ground(depth: np.ndarray, lens: Lens) -> Ground:
         heights[known & (above < tolerance)] = ON_PLANE
         # A point is its pixel's ray over its inverse depth, so `plane @ K @ point` is 1.
         down = plane @ lens.K
-        return Ground(
-            heights, noise, Plane(-down / np.linalg.norm(down), -1 / np.linalg.norm(down))
-        )
+        distance = 1 / float(np.linalg.norm(down))
+        return Ground(heights, noise, Plane(-down * distance, -distance))
     return Ground(heights, noise)

@@ -21,7 +21,7 @@ PARTS = [
         "exports",
     ),
     *("detect", "track"),
-    *("build", "pose", "eigenspaces"),
+    *("build", "transformer", "pose", "eigenspaces"),
     *("load_models", "interfaces", "long_runs"),
 ]
 

@@ -16,6 +16,7 @@ _SAME_THING = 0.5  # of one's visible points explained by another
 _CONTESTED = 5.0  # log odds lost by a pose whose pixels a surer one of another model explains
 _SUREST = 3.0  # log odds: past this something is there, and only its lead says which way round
 _WIDEST_MARGIN = 4.0
+_USUAL_CLUTTER = -2.5
 _HOPELESS = -1.0  # log odds below which no confidence reaches a half
 
 
@@ -26,6 +27,23 @@ class Choice(NamedTuple):
     visible: float
     evidence: np.ndarray  # what the confidence is computed from
     confidence: float
+
+
+class Contenders(NamedTuple):
+    """One model's distinct poses."""
+
+    sifter: Sifter
+    pool: Pool
+    clutter: float  # from `clutter_score`
+
+
+def clutter_score(sifter: Sifter, pool: Pool) -> float:
+    """What the model scores in this photograph by chance: at the best places that lack it."""
+    places = pool.places()
+    others = places[max(np.count_nonzero(places > 0), 1) + 1 :][:5]
+    if sifter.hint or not len(others):  # a hint leaves few other places, and lowers them
+        return _USUAL_CLUTTER
+    return float(max(others.mean(), -5))
 
 
 class _Candidate(NamedTuple):
@@ -63,15 +81,15 @@ def _claim(candidate: _Candidate, shape: tuple[int, int]) -> np.ndarray:
     return claim.ravel()
 
 
-def choose(found: dict[int, tuple[Sifter, Pool]], counts: Sequence[int | None]) -> list[Choice]:
+def choose(found: dict[int, Contenders], counts: Sequence[int | None]) -> list[Choice]:
     """The instances of each model, the surest first: as many as its count, or else all that have
     a chance. A pose whose pixels another explains better gives way."""
     if not found:
         return []
-    lens = next(iter(found.values()))[0].photo.lens
+    lens = next(iter(found.values())).sifter.photo.lens
     shape = lens.height // _CELL + 1, lens.width // _CELL + 1
-    leaders = {model: pool for model, (_, pool) in found.items()}
-    candidates = [each for model in found for each in _candidates(model, *found[model], shape)]
+    leaders = {model: each.pool for model, each in found.items()}
+    candidates = [each for model in found for each in _candidates(model, *found[model][:2], shape)]
     models, rows, cells, trust, _ = map(np.array, zip(*candidates, strict=True))
     scores = np.concatenate([leaders[model].score for model in found]).astype(float)
     trust = trust / (trust.sum(axis=1, keepdims=True) + 1e-6)
@@ -80,14 +98,14 @@ def choose(found: dict[int, tuple[Sifter, Pool]], counts: Sequence[int | None]) 
     while (waiting := ~taken & (left[models] > 0) & ~(open_ended & (scores < _HOPELESS))).any():
         best = np.flatnonzero(waiting)[scores[waiting].argmax()]
         model, row, score = int(models[best]), int(rows[best]), float(scores[best])
-        sifter, own = found[model][0], models == model
+        sifter, own = found[model].sifter, models == model
         pose, taken[best] = leaders[model].poses[row], True
         shared = (_claim(candidates[best], shape)[cells] * trust).sum(axis=1)
         same = np.zeros(len(scores), bool)
         same[own] = gaps(sifter, leaders[model].poses, pose)[1] < RIGHT_WITHIN
         rival = scores[(shared > _SAME_THING) & ~same & ~taken].max(initial=-np.inf)
         level, lead = np.clip([score, score - rival], (-8, 0), (_SUREST, _WIDEST_MARGIN))
-        evidence = np.array([level, min(level, 0), np.sqrt(lead)])
+        evidence = np.array([level, min(level, 0), np.sqrt(lead), found[model].clutter])
         confidence = _logistic(float(sifter.networks["confidence"](evidence))) * (score > -20)
         table, visible = int(leaders[model].table[row]), float(leaders[model].visible[row])
         chosen.append(Choice(model, pose, table, visible, evidence, confidence))

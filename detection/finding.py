@@ -11,7 +11,7 @@ from ..alignment.networks import Network
 from ..alignment.refinement import color_tables
 from ..core import Capture, Lens, Rigid
 from ..core.workers import run_tasks
-from .choosing import Choice, choose
+from .choosing import Choice, Contenders, choose, clutter_score
 from .exploring import BRIEF, MODERATE, THOROUGH, explore
 from .hints import Hint
 from .photo import WORKING_PIXELS, Photo
@@ -129,14 +129,14 @@ def find(
         each, count = started[number][0], counts[number]
         sure = [] if hint else _sure(targets, pools)
         around = Surroundings.of(targets[number], sure, photo.plane)
-        pools[number] = each.sifted(pools[number], count, around)
-        pools[number] = verified(each.sifter, pools[number], count, capture, lens)
-        found[number] = each.sifter, pools[number]
+        pool = each.sifted(pools[number], count, around)
+        pools[number] = verified(each.sifter, pool, count, capture, lens)
+        found[number] = Contenders(each.sifter, pools[number], clutter_score(each.sifter, pool))
 
     def finish(choice: Choice) -> Choice:
         if choice.confidence < _WORTH_FINISHING:
             return choice
-        sifter, pose = found[choice.model][0], choice.camera_from_unit
+        sifter, pose = found[choice.model].sifter, choice.camera_from_unit
         return choice._replace(camera_from_unit=finished(sifter, pose, choice.table, capture, lens))
 
     chosen = [c for c in choose(found, counts) if counts[c.model] or c.confidence > 0.5]

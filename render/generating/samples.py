@@ -26,14 +26,15 @@ _OPTIONS = {
     "roll": 0,
 }
 _OPTIONS |= {"exposure": 0, "blur": 0.5, "noise": 0.005, "views_per_arrangement": 1, "seed": 0}
-_FRAMES, _TURN_DEG = 60, 2.0  # the camera walks round the table
+_FRAMES, _START_DEG, _TURN_DEG = 60, 170, 2.0  # the camera walks round the table
 
 
 def _frames(count: int) -> tuple[Iterator[np.ndarray], Lens]:
     recipe = make_recipe(images=1, **_OPTIONS)
     stager = Stager(load_catalog(["sample:bracket", "sample:mug"], recipe), recipe)
     stage = stager.stage(0)
-    turns = Rigid.from_rotvec_rad(np.outer(np.arange(count), [0, 0, np.radians(_TURN_DEG)]))
+    angles = np.radians(_START_DEG + _TURN_DEG * np.arange(count))
+    turns = Rigid.from_rotvec_rad(np.outer(angles, [0, 0, 1]))
     stage = replace(stage, camera_from_world=stage.camera_from_world @ turns)
     pictures = progress(StageEngine().draw(stage), count, "draw")
     return (

@@ -25,10 +25,11 @@ LISTING = {
     },
 }
 PROGRAM = """
-import pathlib, sys, time, numpy
+import pathlib, signal, sys, time, numpy
 from eigenpose.core import half
 from eigenpose.core.precompiling import compiling_ahead
 from eigenpose.scripts.interrupting import heed_ctrl_c
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 heed_ctrl_c()
 with compiling_ahead(pathlib.Path("loops.json"), "test") as schedule:
     narrow = half.to_half(numpy.float32([1.5]))
@@ -86,6 +87,10 @@ def test_no_helper_outlives_the_command(start, tmp_path, ending):
     with start("stay") as process:
         state = Path("/proc", process.stdout.readline().strip(), "cmdline")
         process.send_signal(getattr(signal, ending))
+        try:
+            process.wait(120)
+        finally:
+            process.kill()
 
     def running():
         try:

@@ -9,6 +9,8 @@ import pytest
 from examples import PAGES, ROOT, blocks, commands, read
 
 from eigenpose.core import Rigid
+from eigenpose.render import open_dataset
+from eigenpose.render.generating.samples import sample_stage
 from eigenpose.scenes import angle_between_deg
 from eigenpose.scenes.options import OPTIONS
 from eigenpose.scripts.cli import COMMANDS, _parser
@@ -42,15 +44,15 @@ def test_the_readme_does_its_four_jobs(cli, tmp_path, monkeypatch):
     printed = examples.run(blocks(read(README)), cli)
 
     surest = np.array(re.search(r"translation(.*) m\n", printed["detect"])[1].split(), float)
-    labels = table("scenes/instances.csv")
-    brackets = labels[(labels["file_"] == "images/000000.png") & (labels["object_id"] == 1)]
-    assert np.linalg.norm(columns(brackets, "tx ty tz") - surest, axis=1).min() < 0.02
+    stage, tracked = sample_stage(), table("poses.csv")
+    [bracket] = [each for each in stage.labelled if each.model.name == "bracket"]
+    truth = stage.camera_from_world @ bracket.world_from_object
+    assert np.linalg.norm(truth.translation[0] - surest) < 0.02
 
-    tracked, truth = table("poses.csv"), table("turn/poses.csv")
     rotations = Rigid.from_quaternion_xyzw(columns(tracked, "qx qy qz qw")).rotation
-    true_rotations = columns(truth, "r11 r12 r13 r21 r22 r23 r31 r32 r33").reshape(-1, 3, 3)
-    assert angle_between_deg(rotations, true_rotations).max() < 5
-    assert np.abs(columns(tracked, "tx ty tz") - columns(truth, "tx ty tz")).max() < 0.05
+    assert angle_between_deg(rotations, truth.rotation).max() < 5
+    assert np.abs(columns(tracked, "tx ty tz") - truth.translation).max() < 0.05
+    assert len(open_dataset("scenes.zarr")) == 20
 
     for result in ("found.png", "tracked.mp4", "eigenpose-bracket/report.html"):
         assert (tmp_path / result).stat().st_size > 1000

@@ -122,7 +122,7 @@ def test_the_benchmark_runner_names_every_benchmark():
 
     folder = ROOT / "benchmarks"
     programs = {file.stem for file in folder.glob("*.py") if runs_alone(file)}
-    tools = {name for name in programs if re.fullmatch(r"run|fit_\w+|\w+_peer", name)}
+    tools = {name for name in programs if re.fullmatch(r"run|list_loops|fit_\w+|\w+_peer", name)}
     runner = [sys.executable, folder / "run.py", "--list"]
     assert set(subprocess.check_output(runner, text=True).split()) == programs - tools
 

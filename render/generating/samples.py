@@ -13,6 +13,7 @@ from ...core.video import FOLDER_FPS, VideoWriter
 from ...core.workers import progress
 from ...scenes.staging.catalog import load_catalog
 from ...scenes.staging.recipe import make_recipe
+from ...scenes.staging.stage import Stage
 from ...scenes.staging.stager import Stager
 from ..stages import StageEngine
 from .sensor import photograph
@@ -29,17 +30,23 @@ _OPTIONS |= {"exposure": 0, "blur": 0.5, "noise": 0.005, "views_per_arrangement"
 _FRAMES, _START_DEG, _TURN_DEG = 60, 170, 2.0  # the camera walks round the table
 
 
-def _frames(count: int) -> tuple[Iterator[np.ndarray], Lens]:
+def _stager() -> Stager:
     recipe = make_recipe(images=1, **_OPTIONS)
-    stager = Stager(load_catalog(["sample:bracket", "sample:mug"], recipe), recipe)
-    stage = stager.stage(0)
-    angles = np.radians(_START_DEG + _TURN_DEG * np.arange(count))
+    return Stager(load_catalog(["sample:bracket", "sample:mug"], recipe), recipe)
+
+
+def sample_stage(count: int = _FRAMES) -> Stage:
+    """With a camera for each frame. The photograph is the first."""
+    stage, angles = _stager().stage(0), np.radians(_START_DEG + _TURN_DEG * np.arange(count))
     turns = Rigid.from_rotvec_rad(np.outer(angles, [0, 0, 1]))
-    stage = replace(stage, camera_from_world=stage.camera_from_world @ turns)
+    return replace(stage, camera_from_world=stage.camera_from_world @ turns)
+
+
+def _frames(count: int) -> tuple[Iterator[np.ndarray], Lens]:
+    stager, stage = _stager(), sample_stage(count)
     pictures = progress(StageEngine().draw(stage), count, "draw")
-    return (
-        photograph(each.radiance, recipe, stager.rng("sensor", 0)) for each in pictures
-    ), stage.lens
+    frames = (photograph(p.radiance, stager.recipe, stager.rng("sensor", 0)) for p in pictures)
+    return frames, stage.lens
 
 
 def write_photo(folder: Path) -> tuple[Path, Lens]:

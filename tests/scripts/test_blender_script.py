@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -116,15 +117,25 @@ def test_shards_from_two_blenders_fill_one_dataset(blender, labelled, tmp_path):
     assert open_dataset(tmp_path / "a.zarr").read("mask").sum(axis=(1, 2)).min() > 10
 
 
-@pytest.mark.parametrize(("engine", "samples"), [("direct", 64), ("cycles", 64), ("cycles", 4)])
-def test_a_model_file_renders_as_it_does_outside(blender, tmp_path, engine, samples):
+@pytest.mark.parametrize(
+    ("engine", "samples", "reference"),
+    # With few samples the engines' noise differs, so Cycles is held to the bpy wheel's Cycles.
+    [("direct", 64, "direct"), ("cycles", 64, "direct"), ("cycles", 4, "cycles")],
+)
+def test_a_model_file_renders_as_it_does_outside(blender, tmp_path, engine, samples, reference):
+    if reference == "cycles" and not find_spec("bpy"):
+        pytest.skip("the bpy wheel is not installed")
     options = {"views": "ring:2", "size": "32x24", "samples": samples, "lights": "dir:1,2,3"}
     flags = [word for name, value in options.items() for word in (f"--{name}", value)]
     flags += ["--engine", engine, "-o", tmp_path / "a.zarr"]
     ran = blender("--python", SCRIPT, "--", "sample:bracket", *flags)
     assert ran.returncode == 0, ran.stderr
     inside = open_dataset(tmp_path / "a.zarr").read("images").astype(float)
-    outside = render_dataset(make_scene("sample:bracket", **options)).read("images").astype(float)
+    outside = (
+        render_dataset(make_scene("sample:bracket", engine=reference, **options))
+        .read("images")
+        .astype(float)
+    )
     assert np.linalg.norm(inside - outside) < 0.03 * np.linalg.norm(outside)
 
 

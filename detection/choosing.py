@@ -17,9 +17,6 @@ _CONTESTED = 5.0  # log odds lost by a pose whose pixels a surer one of another 
 _SUREST = 3.0  # log odds: past this something is there, and only its lead says which way round
 _WIDEST_MARGIN = 4.0
 _USUAL_CLUTTER = -2.5
-# Log odds. Whoever gives a count mostly knows that the model is there; certainty of that was worth
-# 1.3 on the first 20 LM-O frames.
-_COUNTED = 0.5
 _HOPELESS = -2.0  # log odds below which no confidence reaches a half
 
 
@@ -109,8 +106,7 @@ def choose(found: dict[int, Contenders], counts: Sequence[int | None]) -> list[C
         rival = scores[(shared > _SAME_THING) & ~same & ~taken].max(initial=-np.inf)
         level, lead = np.clip([score, score - rival], (-8, 0), (_SUREST, _WIDEST_MARGIN))
         evidence = np.array([level, min(level, 0), np.sqrt(lead), found[model].clutter])
-        odds = float(sifter.networks["confidence"](evidence)) + _COUNTED * (not open_ended[best])
-        confidence = _logistic(odds) * (score > -20)
+        confidence = _logistic(float(sifter.networks["confidence"](evidence))) * (score > -20)
         table, visible = int(leaders[model].table[row]), float(leaders[model].visible[row])
         chosen.append(Choice(model, pose, table, visible, evidence, confidence))
         left[model] -= 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ _OPTIONS |= {"exposure": 0, "blur": 0.5, "noise": 0.005, "views_per_arrangement"
 _FRAMES, _START_DEG, _TURN_DEG = 60, 170, 2.0  # the camera walks round the table
 
 
+@cache
 def _stager() -> Stager:
     recipe = make_recipe(images=1, **_OPTIONS)
     return Stager(load_catalog(["sample:bracket", "sample:mug"], recipe), recipe)
